@@ -1,0 +1,1 @@
+"""Reinforced active learning for multi-label specialist text."""
