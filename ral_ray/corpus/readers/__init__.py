@@ -1,0 +1,1 @@
+"""One module per format. Each is registered in `ral_ray.corpus.formats`."""

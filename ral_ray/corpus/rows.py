@@ -1,0 +1,83 @@
+"""Gathers a reader's records into compact columns, a batch at a time."""
+
+from array import array
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from ral_ray.corpus.corpus import SplitName
+from ral_ray.corpus.reader import Reader
+
+BATCH_ROWS = 10_000
+SPLITS: tuple[SplitName, ...] = ("pool", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Every record of a source, in the order read."""
+
+    ids: pa.LargeStringArray
+    texts: pa.LargeStringArray
+    text_hashes: NDArray[np.uint64]  # finds repeats without a second copy of the texts
+    labels: csr_array
+    label_keys: list[str]  # in order of first appearance
+    is_labelled: NDArray[np.bool_]
+    by_split: dict[SplitName, NDArray[np.intp]]  # row numbers, for the splits that the source has
+
+
+class _Strings:
+    """A growing Arrow column. Only the latest batch is held as Python objects."""
+
+    def __init__(self) -> None:
+        self._chunks: list[pa.Array] = []
+        self._batch: list[str] = []
+
+    def append(self, value: str) -> None:
+        self._batch.append(value)
+        if len(self._batch) == BATCH_ROWS:
+            self._flush()
+
+    def finish(self) -> pa.LargeStringArray:
+        self._flush()
+        return pa.concat_arrays(self._chunks)
+
+    def _flush(self) -> None:
+        self._chunks.append(pa.array(self._batch, pa.large_string()))
+        self._batch = []
+
+
+def gather(reader: Reader) -> Rows:
+    ids, texts = _Strings(), _Strings()
+    hashes, is_labelled = bytearray(), bytearray()
+    label_columns, label_ends = array("i"), array("q", [0])
+    column_of: dict[str, int] = {}
+    by_split = {}
+    files = reader.files()
+    for split in (split for split in SPLITS if split in files):
+        start = len(is_labelled)
+        for record in (record for file in files[split] for record in reader.read(file)):
+            text = record.text.strip()
+            ids.append(record.id or f"row-{len(is_labelled) + 1}")
+            texts.append(text)
+            hashes += blake2b(" ".join(text.split()).encode(), digest_size=8).digest()
+            is_labelled.append(record.labels is not None)
+            label_columns.extend({column_of.setdefault(key, len(column_of)) for key in record.labels or ()})
+            label_ends.append(len(label_columns))
+        by_split[split] = np.arange(start, len(is_labelled))
+    labels = csr_array(
+        (np.ones(len(label_columns), bool), np.asarray(label_columns), np.asarray(label_ends)),
+        shape=(len(is_labelled), len(column_of)),
+    )
+    return Rows(
+        ids=ids.finish(),
+        texts=texts.finish(),
+        text_hashes=np.frombuffer(hashes, np.uint64),
+        labels=labels,
+        label_keys=list(column_of),
+        is_labelled=np.frombuffer(is_labelled, bool),
+        by_split=by_split,
+    )
