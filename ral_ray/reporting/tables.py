@@ -1,0 +1,127 @@
+"""The tables behind the figures, and those that describe the data and the run. Each may be empty."""
+
+import pandas as pd
+
+from ral_ray.record.results import TRIAL_KEYS, Results
+from ral_ray.reporting.arms import ARM_KEYS, Arm, of_finished_trials
+from ral_ray.reporting.comparison import pairwise_table, ranking_table, table_of
+from ral_ray.reporting.statistics import Estimate, estimate
+
+F1_SCORES = {"macro_f1": "Test macro-F1", "micro_f1": "Test micro-F1"}
+
+
+def all_tables(results: Results, arms: dict[str, list[Arm]]) -> dict[str, pd.DataFrame]:
+    """By file name."""
+    ranking = ranking_table(arms)
+    every_arm = [arm for rivals in arms.values() for arm in rivals]
+    return {
+        "comparison": ranking,
+        "pairwise": pairwise_table(arms),
+        "episodes": episode_table(every_arm),
+        "rankers": ranker_table(results, ranking),
+        "datasets": dataset_table(results),
+        "ceilings": ceiling_table(results),
+        "classes": class_table(results),
+        "problems": problem_table(results),
+        "unfinished": unfinished_table(results),
+    }
+
+
+def of_dataset(table: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    return table if table.empty else table[table["dataset"] == dataset]
+
+
+def episode_table(arms: list[Arm]) -> pd.DataFrame:
+    """Each episode's final scores and cost, for the arms that ran more than one."""
+    rows = []
+    for arm in arms:
+        if len(arm.episodes) < 2:
+            continue
+        annotated_before = arm.episodes[0].groupby("seed")["annotations"].first()
+        for episode, rounds in arm.episodes.items():
+            final = rounds.groupby("seed").last()
+            row = {**arm.keys, "episode": episode, "seeds": len(final)}
+            for score in F1_SCORES:
+                row |= estimate(final[score]).columns(score)
+            row["new_annotations"] = (final["annotations"] - annotated_before).mean()
+            row["annotations"] = final["annotations"].mean()
+            row["seen"] = final["seen"].astype(float).mean()
+            rows.append(row)
+            annotated_before = final["annotations"]
+    return table_of(rows)
+
+
+def ranker_table(results: Results, ranking: pd.DataFrame) -> pd.DataFrame:
+    """Each ranker's time within each arm, beside that arm's difference from its baseline."""
+    times = of_finished_trials(results.rankers, results.trials)
+    if times.empty or ranking.empty:
+        return pd.DataFrame()
+    episodes = results.curves.groupby(TRIAL_KEYS, dropna=False)["episode"].nunique().rename("episodes")
+    times = times.merge(episodes.reset_index(), on=TRIAL_KEYS).sort_values("seed")
+    # The gain is that of one episode, so the time must be too.
+    times["scoring_seconds"] = times["scoring_seconds"] / times["episodes"]
+    by_ranker = times.groupby([*ARM_KEYS, "ranker"], dropna=False, as_index=False)
+    costs = by_ranker.agg({"scoring_seconds": "mean", "feature_seconds": "max"})
+    gain = ["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference"), "verdict"]
+    return costs.merge(ranking[[*ARM_KEYS, *gain]], on=ARM_KEYS)
+
+
+def dataset_table(results: Results) -> pd.DataFrame:
+    """Each corpus's statistics, with its mean ceiling where it has one."""
+    table = pd.DataFrame(
+        {
+            "dataset": dataset,
+            **{split: corpus.texts.get(split, 0) for split in ("pool", "validation", "test")},
+            "classes": len(corpus.label_counts),
+            "labels_per_text": corpus.labels_per_text,
+            "median_words": corpus.median_words,
+            "labels_without_test_example": corpus.labels_without_test_example,
+            "fingerprint": corpus.fingerprint,
+        }
+        for dataset, corpus in sorted(results.corpora.items())
+    )
+    ceilings = ceiling_table(results)
+    if table.empty or ceilings.empty:
+        return table
+    return table.join(ceilings.set_index("dataset")[list(F1_SCORES)].add_prefix("ceiling_"), on="dataset")
+
+
+def ceiling_table(results: Results) -> pd.DataFrame:
+    if results.ceilings.empty:
+        return pd.DataFrame()
+    rows = []
+    for dataset, models in results.ceilings.groupby("dataset"):
+        row = {"dataset": dataset, "seeds": len(models), "labels": models["labels"].mean()}
+        for score in F1_SCORES:
+            row |= estimate(models[score]).columns(score)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def class_table(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"dataset": dataset, "label": label, "pool_texts": count}
+        for dataset, corpus in sorted(results.corpora.items())
+        for label, count in corpus.label_counts.items()
+    )
+
+
+def problem_table(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"dataset": dataset, "problem": problem}
+        for dataset, corpus in sorted(results.corpora.items())
+        for problem in corpus.problems
+    )
+
+
+def unfinished_table(results: Results) -> pd.DataFrame:
+    """The trials that count nowhere else, with the episode and label count that each reached."""
+    if results.trials.empty:
+        return pd.DataFrame()
+    table = results.trials.loc[~results.trials["finished"].astype(bool), TRIAL_KEYS]
+    progress = ["episode", "labels"]
+    if not results.curves.empty:
+        latest = results.curves.sort_values(["episode", "round"]).drop_duplicates(TRIAL_KEYS, keep="last")
+        table = table.merge(latest[[*TRIAL_KEYS, *progress]], on=TRIAL_KEYS, how="left")
+    table = table.reindex(columns=[*TRIAL_KEYS, *progress]).astype(dict.fromkeys(progress, "Int64"))
+    return table.sort_values(TRIAL_KEYS, ignore_index=True)
