@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ral_ray.corpus.cleaning import counted, unique_ids, usable_rows
+from ral_ray.corpus.cleaning import suspicious_labels, unique_ids, usable_rows
 from ral_ray.corpus.corpus import Corpus, Split, SplitName
 from ral_ray.corpus.formats import READERS
 from ral_ray.corpus.reader import Reader
 from ral_ray.corpus.rows import SPLITS, Rows, gather
 from ral_ray.corpus.settings import DataConfig, DatasetConfig, locate
+from ral_ray.corpus.wording import counted
+from ral_ray.errors import UserError
 from ral_ray.plugins import load_class
 from ral_ray.streams import stream
 
@@ -17,8 +19,12 @@ HELD_OUT_SHARE = 0.1
 
 def open_reader(dataset: DatasetConfig, data: DataConfig) -> Reader:
     path = locate(dataset, data)
-    if dataset.format:
-        return load_class(dataset.format, READERS)(path, dataset)
+    # Naming the text column says that this is the user's own table.
+    if name := dataset.format or (dataset.columns.text and "table"):
+        reader = load_class(name, READERS)
+        if not (isinstance(reader, type) and issubclass(reader, Reader)):
+            raise UserError(f"{path}: format '{name}' is not a subclass of ral_ray.corpus.reader.Reader")
+        return reader(path, dataset)
     readers = (load_class(name, READERS)(path, dataset) for name in READERS)
     return next(reader for reader in readers if reader.recognises())
 
@@ -51,6 +57,7 @@ def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
             problems.append(f"The {name} split is empty.")
 
     keys = [rows.label_keys[column] for column in columns]
+    problems += suspicious_labels(keys)
     names = reader.label_names()
     return Corpus(dataset.name, keys, [names.get(key) or key for key in keys], splits, problems)
 

@@ -1,20 +1,24 @@
 """What a format implements."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ral_ray.corpus.corpus import SplitName
+from ral_ray.corpus.files import open_text, read_json
 from ral_ray.corpus.layout import LABEL_NAMES_FILE, split_files
-from ral_ray.corpus.settings import DatasetConfig
+from ral_ray.corpus.settings import BINARY_SUFFIXES, DatasetConfig, split_suffix
+from ral_ray.errors import UserError
+
+HEAD_CHARACTERS = 200_000
 
 
 class Record(NamedTuple):
     id: str  # empty where the source has none
     text: str
     labels: Sequence[str] | None  # None: nobody labelled it. Empty: no label applies.
+    split: SplitName | None = None  # None: the split of its file
 
 
 class Reader(ABC):
@@ -38,4 +42,26 @@ class Reader(ABC):
     def label_names(self) -> dict[str, str]:
         """Descriptions by label key. Asked after all files are read."""
         file = self.path / LABEL_NAMES_FILE
-        return json.loads(file.read_text("utf-8-sig")) if file.is_file() else {}
+        return read_label_names(file, self.dataset.encoding) if file.is_file() else {}
+
+    def head(self) -> str:
+        """The start of the dataset's first file, to recognise it by. Empty for a binary format."""
+        file = next(iter(self.files().values()))[0]
+        if split_suffix(file)[1] in BINARY_SUFFIXES:
+            return ""
+        with open_text(file, self.dataset.encoding) as text:
+            return text.read(HEAD_CHARACTERS)
+
+
+def read_label_names(file: Path, encoding: str) -> dict[str, str]:
+    """From `{key: name}`, `{key: {"label": name}}`, or a list of names for the labels 0, 1, ..."""
+    entries = read_json(file, encoding)
+    if isinstance(entries, list):
+        entries = dict(enumerate(entries))
+    if isinstance(entries, dict):
+        names = {
+            str(key): name.get("label") if isinstance(name, dict) else name for key, name in entries.items()
+        }
+        if all(name is None or isinstance(name, str) for name in names.values()):
+            return {key.strip(): name.strip() for key, name in names.items() if name}
+    raise UserError(f'{file}: expected a name for each label, as in {{"acq": "Acquisitions"}}')

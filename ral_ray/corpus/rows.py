@@ -34,10 +34,10 @@ class _Strings:
 
     def __init__(self) -> None:
         self._chunks: list[pa.Array] = []
-        self._batch: list[str] = []
+        self._batch: list[bytes] = []
 
     def append(self, value: str) -> None:
-        self._batch.append(value)
+        self._batch.append(_utf8(value))
         if len(self._batch) == BATCH_ROWS:
             self._flush()
 
@@ -50,24 +50,27 @@ class _Strings:
         self._batch = []
 
 
+def _utf8(text: str) -> bytes:
+    """JSON can hold half of an emoji, which UTF-8 cannot."""
+    return text.encode(errors="replace")
+
+
 def gather(reader: Reader) -> Rows:
     ids, texts = _Strings(), _Strings()
-    hashes, is_labelled = bytearray(), bytearray()
+    hashes, is_labelled, split_codes = bytearray(), bytearray(), bytearray()
     label_columns, label_ends = array("i"), array("q", [0])
     column_of: dict[str, int] = {}
-    by_split = {}
     files = reader.files()
     for split in (split for split in SPLITS if split in files):
-        start = len(is_labelled)
         for record in (record for file in files[split] for record in reader.read(file)):
             text = record.text.strip()
             ids.append(record.id or f"row-{len(is_labelled) + 1}")
             texts.append(text)
-            hashes += blake2b(" ".join(text.split()).encode(), digest_size=8).digest()
+            hashes += blake2b(_utf8(" ".join(text.split())), digest_size=8).digest()
             is_labelled.append(record.labels is not None)
+            split_codes.append(SPLITS.index(record.split or split))
             label_columns.extend({column_of.setdefault(key, len(column_of)) for key in record.labels or ()})
             label_ends.append(len(label_columns))
-        by_split[split] = np.arange(start, len(is_labelled))
     labels = csr_array(
         (np.ones(len(label_columns), bool), np.asarray(label_columns), np.asarray(label_ends)),
         shape=(len(is_labelled), len(column_of)),
@@ -79,5 +82,12 @@ def gather(reader: Reader) -> Rows:
         labels=labels,
         label_keys=list(column_of),
         is_labelled=np.frombuffer(is_labelled, bool),
-        by_split=by_split,
+        by_split=_by_split(np.frombuffer(split_codes, np.uint8), list(files)),
     )
+
+
+def _by_split(codes: NDArray[np.uint8], with_files: list[SplitName]) -> dict[SplitName, NDArray[np.intp]]:
+    if len(with_files) == 1 and len(np.unique(codes)) <= 1:  # A single split is no division at all.
+        return {"pool": np.arange(len(codes))}
+    numbers = {split: np.flatnonzero(codes == code) for code, split in enumerate(SPLITS)}
+    return {split: rows for split, rows in numbers.items() if len(rows) or split in with_files}

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ral_ray.corpus.files import open_text
 from ral_ray.corpus.reader import Reader, Record
 
 PHENOTYPIC_ABNORMALITY = "HP:0000118"
@@ -30,7 +31,7 @@ class HpoReader(Reader):
 
         @cache
         def labels_above(key: str) -> set[str]:
-            parents = self._terms[key].parents
+            parents = self._terms[key].parents if key in self._terms else []
             return labels.intersection(parents).union(*map(labels_above, parents))
 
         for key, term in self._terms.items():
@@ -42,8 +43,10 @@ class HpoReader(Reader):
 
     @cached_property
     def _terms(self) -> dict[str, Term]:
+        with open_text(self.files()["pool"][0], "utf-8") as text:
+            stanzas = text.read().split("\n\n")
         terms = {}
-        for stanza in self.path.read_text("utf-8").split("\n\n"):
+        for stanza in stanzas:
             heading = re.match(r"\[Term\]\nid: (\S+)\nname: (.+)", stanza)
             if heading and "\nis_obsolete: true" not in stanza:
                 quoted = re.search(r'\ndef: "((?:[^"\\]+|\\.)*+)"', stanza)

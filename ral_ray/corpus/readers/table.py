@@ -1,18 +1,113 @@
 """A table with a text and its labels in each row."""
 
-import gzip
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
+from ral_ray.corpus.corpus import SplitName
+from ral_ray.corpus.layout import SPLIT_WORDS, data_files
 from ral_ray.corpus.reader import Reader, Record
+from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, joined
+from ral_ray.corpus.tables.marks import LabelsOf, from_marks, mark_columns
+from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES, SPLIT_NAMES, TEXT_NAMES, TITLE_NAMES, plain
+from ral_ray.corpus.tables.table import Row, Table
+from ral_ray.corpus.wording import counted, examples
+from ral_ray.errors import UserError
 
 
 class TableReader(Reader):
     def recognises(self) -> bool:
         return True
 
+    def files(self) -> dict[SplitName, list[Path]]:
+        files = super().files()
+        if self.path.is_dir():
+            used = {file for split in files.values() for file in split}
+            if unused := [file.name for file in data_files(self.path) if file not in used]:
+                self.problems.append(f"Did not read {counted(len(unused), 'file')} ({examples(unused)}).")
+        return files
+
     def read(self, file: Path) -> Iterator[Record]:
-        with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8-sig") as lines:
-            for row in map(json.loads, filter(str.strip, lines)):
-                yield Record(str(row.get("id", "")), row["text"], row.get("labels"))
+        table = Table(file, self.dataset)
+        if not table.sample:
+            self.problems.append(f"{file.name} has no rows.")
+            return
+        chosen = self.dataset.columns
+        ids = [table.require(chosen.id)] if chosen.id else table.find(ID_NAMES)[:1]
+        texts = self._text_columns(table)
+        split_column = self._split_column(table)
+        labels_of = self._labelling(table, [column for column in table.columns if column not in ids + texts])
+
+        def record(row: Row) -> Record:
+            key, text = joined(map(row.get, ids)), joined(map(row.get, texts))
+            if not text:  # Its other cells may hold anything, such as a spreadsheet's totals.
+                return Record(key, text, None)
+            return Record(key, text, labels_of(row), _split(row.get(split_column)) if split_column else None)
+
+        yield from table.map(record)
+
+    def _text_columns(self, table: Table) -> list[str]:
+        if chosen := self.dataset.columns.text:
+            return [table.require(name) for name in ([chosen] if isinstance(chosen, str) else chosen)]
+        if columns := table.find(TITLE_NAMES)[:1] + self._preferred(table, TEXT_NAMES, "text"):
+            return columns
+        raise UserError(
+            f"{table.file}: no text column among {examples(table.columns, 12)}; set `columns.text`"
+        )
+
+    def _preferred(self, table: Table, names: Sequence[str], setting: str) -> list[str]:
+        """At most one column. Says so where another could be meant."""
+        found = table.find(names)
+        if len(found) > 1 and plain(found[0]) != setting:
+            self._note_choice(table, setting, found[:1], found[1:])
+        return found[:1]
+
+    def _note_choice(self, table: Table, setting: str, taken: list[str], left: list[str]) -> None:
+        self.problems.append(
+            f"Took the {setting} of {table.file.name} from {examples(taken, 12)} and not {examples(left)}; "
+            f"`columns.{setting}` sets this."
+        )
+
+    def _split_column(self, table: Table) -> str | None:
+        """A folder's file names say the split. A single file can say it in a column."""
+        if len(super().files()) == 1:
+            for column in table.find(SPLIT_NAMES):
+                if any(str(row.get(column)).strip().lower() in SPLIT_WORDS for row in table.sample):
+                    return column
+        return None
+
+    def _labelling(self, table: Table, others: list[str]) -> LabelsOf:
+        chosen = self.dataset.columns.labels
+        if isinstance(chosen, tuple):
+            return from_marks(table, [table.require(name) for name in chosen])
+        if chosen:
+            return self._from_list(table.require(chosen))
+        named = [column for column in self._preferred(table, LABEL_NAMES, "labels") if column in others]
+        # A rare label's first mark can come late, so the whole table decides unless a column is named.
+        marks = mark_columns(table.sample if named else table, others)
+        if named and (named[0] not in marks or len(marks) == 1):
+            if len(marks) > 1:
+                self._note_choice(table, "labels", named, marks)
+            return self._from_list(named[0])
+        left = [column for column in others if column not in marks]
+        if marks and left:
+            self._note_choice(table, "labels", marks, left)
+        elif left:
+            self.problems.append(
+                f"Found no labels in {table.file.name} among {examples(left)}; `columns.labels` sets them."
+            )
+        return from_marks(table, marks) if marks else lambda row: None
+
+    def _from_list(self, column: str) -> LabelsOf:
+        return lambda row: self._label_lists.parse(row.get(column))
+
+    @cached_property
+    def _label_lists(self) -> LabelLists:
+        return LabelLists(self.dataset.label_separator)
+
+
+def _split(cell: object) -> SplitName:
+    word = as_text(cell)
+    if word.lower() not in SPLIT_WORDS:
+        raise CellError(f"the split is {examples([word])}; expected train, validation or test")
+    return SPLIT_WORDS[word.lower()]

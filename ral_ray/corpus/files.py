@@ -1,0 +1,54 @@
+"""Opens data files, and turns a failure to read one into a message that names it."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from ral_ray.errors import UserError
+
+# Decimals stay text, or an id such as 1910.11140 would lose its last digit. NaN is how pandas writes null.
+_JSON = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
+
+
+@contextmanager
+def reading(file: Path, *format_errors: type[Exception]) -> Iterator[None]:
+    failures = (OSError, EOFError, zlib.error, *format_errors)
+    try:
+        yield
+    except failures as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise UserError(f"{file}: cannot be read: {cause}") from error
+
+
+@contextmanager
+def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
+    is_gzip = file.suffix.lower() == ".gz"
+    try:
+        with (
+            reading(file),
+            gzip.open(file, "rt", encoding=codec) if is_gzip else file.open(encoding=codec) as text,
+        ):
+            yield text
+    except UnicodeError as error:
+        raise UserError(
+            f"{file}: not {encoding} text; save it as UTF-8, or set the dataset's `encoding` "
+            "(Windows programs write cp1252 or utf-16)"
+        ) from error
+
+
+def parse_json(text: str, file: Path, first_line: int = 1) -> Any:
+    try:
+        return _JSON.decode(text.rstrip())
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise UserError(f"{file}, line {line}: not valid JSON ({error.msg}, column {error.colno})") from error
+
+
+def read_json(file: Path, encoding: str) -> Any:
+    with open_text(file, encoding) as text:
+        return parse_json(text.read(), file)

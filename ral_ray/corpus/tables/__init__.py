@@ -1,0 +1,1 @@
+"""Tables in any container: their rows, their columns and the meaning of their cells."""

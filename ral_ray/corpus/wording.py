@@ -1,0 +1,15 @@
+"""Counts and examples, as the messages about data write them."""
+
+from collections.abc import Sequence
+
+EXAMPLES_SHOWN = 3
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def examples(values: Sequence[str], shown: int = EXAMPLES_SHOWN) -> str:
+    """Quoted and cut short, so that no value can break a message's one line."""
+    quoted = [repr(value if len(value) <= 40 else f"{value[:40]}...") for value in values[:shown]]
+    return ", ".join(quoted + ["..."] * (len(values) > shown))
