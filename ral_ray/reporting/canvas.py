@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
-from matplotlib.artist import Artist
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -21,6 +21,7 @@ PLAIN_NUMBERS = "{x:,g}"
 GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": (0, (1, 2)), "linewidth": 1.1}
 
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d62728", "#8e44ad", "#56b4e9", "#8c564b", "#e377c2", "#9a9a00"]
+_MARKERS = "os^vPX<>ph"
 _SETTINGS = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -30,8 +31,11 @@ _SETTINGS = {
     "axes.axisbelow": True,
     "grid.color": "0.92",
     "lines.linewidth": 1.3,
+    "figure.constrained_layout.wspace": 0.06,
+    "figure.constrained_layout.hspace": 0.06,
     "legend.frameon": False,
     "legend.handlelength": 2.6,
+    "legend.columnspacing": 1.2,
     "axes.formatter.useoffset": False,
     "text.parse_math": False,  # A $ in a name is a dollar sign.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
@@ -63,6 +67,10 @@ def dashes(index: int) -> str | tuple[int, tuple[float, ...]]:
     return (0, (4, 1.5, *(1, 1.5) * (index - 1))) if index else "solid"
 
 
+def marker(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
+
+
 def panels(dataset: str, count: int = 1, columns: int = 2, height: float = 2.4) -> tuple[Figure, list[Axes]]:
     """A titled figure with `count` panels in reading order: a page wide, or less for a single panel."""
     columns = min(columns, count)
@@ -80,12 +88,16 @@ def panels(dataset: str, count: int = 1, columns: int = 2, height: float = 2.4) 
 def add_legend(figure: Figure, entries: Mapping[str, dict[str, Any]]) -> None:
     """A legend under the panels, from line properties by name. The figure grows to hold it."""
     names = [textwrap.fill(printable(name), 40) for name in entries]
-    longest = max(len(line) for name in names for line in name.splitlines() or [""])
-    columns = max(1, min(len(names), int(figure.get_figwidth() / (0.55 + 0.068 * longest))))
-    handles: list[Artist] = [Line2D([], [], **properties) for properties in entries.values()]
-    figure.legend(handles, names, loc="outside lower center", ncols=columns)
-    lines = sum(name.count("\n") + 1 for name in names)
-    figure.set_figheight(figure.get_figheight() + 0.17 * -(-lines // columns))
+    lines = [name.split("\n") for name in names]
+    inches = np.array([0.52 + 0.065 * max(map(len, entry)) for entry in lines])  # handle, gaps and letters
+    for rows in range(1, len(names) + 1):
+        columns = np.array_split(np.arange(len(names)), -(-len(names) // rows))
+        if sum(inches[column].max() for column in columns) <= figure.get_figwidth():
+            break
+    handles = [Line2D([], [], **properties) for properties in entries.values()]
+    figure.legend(handles, names, loc="outside lower center", ncols=len(columns))
+    tallest = max(sum(len(lines[entry]) for entry in column) for column in columns)
+    figure.set_figheight(figure.get_figheight() + 0.17 * tallest)
 
 
 def short(name: str, length: int) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from ral_ray.reporting.arms import ARM_KEYS, Arm, baseline_of
 from ral_ray.reporting.statistics import Estimate, estimate, labels_saved, paired_difference, verdict
 
-MEASURES = {"macro_f1": "Final macro-F1", "micro_f1": "Final micro-F1", "area": "Area under the curve"}
+MEASURES = ("macro_f1", "micro_f1", "area")
 NOT_REACHED = "not reached"
 
 _RANKING_COLUMNS = [

@@ -1,23 +1,22 @@
 """One dataset's figures. Each function returns None where it has no data."""
 
 from collections.abc import Iterator
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
 from ral_ray.reporting.arms import Arm
-from ral_ray.reporting.canvas import GUIDE, PLAIN_NUMBERS, Palette, add_legend, dashes, panels, short
-from ral_ray.reporting.cells import arm_name
+from ral_ray.reporting.canvas import GUIDE, PLAIN_NUMBERS, Palette, add_legend, dashes, marker, panels, short
 from ral_ray.reporting.statistics import MIN_SEEDS, margin, on_common_grid
 from ral_ray.reporting.tables import F1_SCORES
 
 _LABELS_AXIS = "Labelled texts"
 _MOST_NAMED_CLASSES = 25
+_MARKER_ONLY: dict[str, Any] = {"color": "0.3", "linestyle": "none", "markersize": 4.5}
 
 
 def dataset_figures(
@@ -41,7 +40,7 @@ def learning_curves(dataset: str, arms: list[Arm], ceiling: pd.DataFrame, palett
     if not arms:
         return None
     groups = _by_update_size(arms)
-    figure, all_axes = panels(dataset, len(groups) * len(F1_SCORES))
+    figure, all_axes = panels(dataset, len(groups) * len(F1_SCORES), height=2.8)
     for column, (score, title) in enumerate(F1_SCORES.items()):
         column_axes = all_axes[column :: len(F1_SCORES)]
         _draw_groups(column_axes, groups, score, palette, None if ceiling.empty else ceiling[score].item(), 1)
@@ -72,9 +71,14 @@ def update_sizes(dataset: str, agents: list[Arm], palette: Palette) -> Figure | 
     bin_width = (sizes.max() - sizes.min()) // 25 + 1
     edges = np.arange(sizes.min(), sizes.max() + bin_width + 1, bin_width) - 0.5
     for agent in agents:
-        labels, added = (agent.updates[column].to_numpy(dtype=float) for column in ("labels", "added"))
-        look = palette[agent.strategy]
-        over_time.plot(labels, added, ".", color=look["color"], markersize=3.5, alpha=0.6, markeredgewidth=0)
+        updates = agent.updates.sort_values("labels", kind="stable")[["labels", "added"]].astype(float)
+        labels, added, look = updates["labels"], updates["added"], palette[agent.strategy]
+        over_time.plot(labels, added, ".", color=look["color"], markersize=4, alpha=0.4, markeredgewidth=0)
+        # The budget cuts the last update short, which would look like a late change of policy.
+        trend = (
+            updates[labels < labels.max()].rolling(5 * len(agent.scores), center=True, min_periods=1).mean()
+        )
+        over_time.plot(trend["labels"], trend["added"], **look)
         spread.stairs(100 * np.histogram(added, edges)[0] / added.size, edges, linewidth=1.3, **look)
     over_time.set(xlabel=_LABELS_AXIS, ylabel="Texts in the update", ylim=(0, 1.08 * sizes.max()))
     spread.set(xlabel="Texts in the update", ylabel="Updates (%)")
@@ -97,6 +101,7 @@ def texts_seen(dataset: str, agents: list[Arm], palette: Palette) -> Figure | No
         axes.axline((0, 0), slope=1, **GUIDE)
         axes.set(title=short(agent.name, 30), xlabel="Texts seen", ylabel="Texts accepted")
         axes.locator_params(axis="x", nbins=4)
+        axes.yaxis.set_major_formatter(PLAIN_NUMBERS)
     _same_scale(all_axes, x=True)
     add_legend(figure, entries | {"every text accepted": GUIDE})
     return figure
@@ -106,7 +111,8 @@ def episode_curves(dataset: str, arms: list[Arm], palette: Palette) -> Figure | 
     arms = [arm for arm in arms if len(arm.episodes) > 1]
     if not arms:
         return None
-    figure, all_axes = panels(dataset, len(F1_SCORES))
+    figure, all_axes = panels(dataset, len(F1_SCORES), height=2.8)
+    ends = {}
     for axes, (score, title) in zip(all_axes, F1_SCORES.items(), strict=True):
         for arm in arms:
             look = palette[arm.strategy]
@@ -115,12 +121,10 @@ def episode_curves(dataset: str, arms: list[Arm], palette: Palette) -> Figure | 
                 x, y = (
                     on_common_grid(rounds, name).mean(axis=1).to_numpy() for name in ("annotations", score)
                 )
-                axes.plot(x, y, marker="o", markevery=[-1], markersize=3.5, **look)
-                above = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}
-                axes.annotate(str(episode), (x[-1], y[-1]), color=look["color"], **above)
+                axes.plot(x, y, marker=marker(episode), markevery=[-1], markersize=4.5, **look)
+                ends[f"end of episode {episode}"] = _MARKER_ONLY | {"marker": marker(episode)}
         axes.set(xlabel="Annotations over all episodes", ylabel=title)
-        axes.margins(y=0.1)
-    add_legend(figure, _entries(arms, palette))
+    add_legend(figure, _entries(arms, palette) | ends)
     return figure
 
 
@@ -129,25 +133,27 @@ def cost_against_gain(dataset: str, rankers: pd.DataFrame, palette: Palette) -> 
         return None
     figure, (axes,) = panels(dataset)
     sizes = sorted(rankers["update_size"].dropna().unique())
-    markers = dict(zip(sizes, cycle("os^vPX")))
+    markers = {size: marker(index) for index, size in enumerate(sizes)}
     entries: dict[str, dict[str, Any]] = {}
     slowest = 1.0
     for (strategy, size), rows in rankers.groupby(["strategy", "update_size"], dropna=False):
         seconds, gain = rows[["scoring_seconds", "feature_seconds"]].sum().sum(), rows.iloc[0]
         slowest = max(slowest, seconds)
-        look = {"color": palette[strategy]["color"], "linestyle": "none", "markersize": 5}
+        look: dict[str, Any] = {**_MARKER_ONLY, "color": palette[strategy]["color"]}
+        look["marker"] = markers.get(size, "D")
         if palette[strategy]["linestyle"] != dashes(0):
-            look["markerfacecolor"] = "white"
+            look["markerfacecolor"] = "white"  # A point cannot be dashed.
         error = gain["difference_high"] - gain["difference"] if gain["paired_seeds"] >= MIN_SEEDS else None
-        marker = markers.get(size, "D")
-        axes.errorbar(seconds, gain["difference"], error, marker=marker, elinewidth=0.8, **look)
-        entries[arm_name(strategy, size)] = look | {"marker": marker}
-    axes.axhline(0, **GUIDE)
+        axes.errorbar(seconds, gain["difference"], error, elinewidth=0.8, **look)
+        entries.setdefault(strategy, look)
+    _draw_guide(axes, 0)
     axes.set_xscale("symlog", linthresh=1, linscale=0.5)
+    axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 3]))
     axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
     axes.set(xlabel="Ranker time (seconds; log scale above 1)", ylabel="Macro-F1 gain over baseline")
     axes.set_xlim(-0.1, 1.5 * slowest)
-    add_legend(figure, entries)
+    shapes = {f"update size {size}": _MARKER_ONLY | {"marker": shape} for size, shape in markers.items()}
+    add_legend(figure, entries | shapes)
     return figure
 
 
@@ -169,7 +175,7 @@ def class_distribution(dataset: str, classes: pd.DataFrame) -> Figure | None:
     if counts.max() > 20 * max(np.median(counts), 1):
         # On a linear axis the long tail would be invisible; symlog still has room for a count of 0.
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)
-        axes.set_ylabel("Pool texts (log scale)")
+        axes.set(ylabel="Pool texts (log scale)", ylim=(0, 2 * counts.max()))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.grid(visible=False, axis="x")
     return figure
@@ -198,8 +204,7 @@ def _draw_groups(
             # Many bands on top of each other would hide the lines.
             _draw_mean(axes, curves, palette[arm.strategy], min(0.18, 0.7 / len(arms)), highest_possible)
         if guide is not None:
-            axes.axhline(guide, **GUIDE)
-            axes.update_datalim([(0, guide)], updatex=False)
+            _draw_guide(axes, guide)
         axes.set(title=title, xlabel=_LABELS_AXIS)
     _same_scale(all_axes)
 
@@ -218,6 +223,13 @@ def _draw_mean(axes: Axes, curves: pd.DataFrame, look: dict[str, Any], alpha: fl
     else:
         axes.fill_between(labels, low, high, color=look["color"], alpha=alpha, linewidth=0)
         axes.plot(labels, mean, **look)
+
+
+def _draw_guide(axes: Axes, level: float) -> None:
+    axes.axhline(level, **GUIDE)
+    # Alone, a horizontal line gets no margin and can vanish under the frame.
+    axes.update_datalim([(0, level)], updatex=False)
+    axes.autoscale(axis="y")
 
 
 def _same_scale(all_axes: list[Axes], x: bool = False) -> None:

@@ -1,0 +1,111 @@
+import pandas as pd
+import pytest
+from synthetic_results import results_of, shuffled, sweep, trial
+
+from ral_ray.reporting.arms import find_arms
+from ral_ray.reporting.spreadsheet import to_csv
+from ral_ray.reporting.tables import all_tables
+
+
+def tables_of(results):
+    return all_tables(results, find_arms(results))
+
+
+def ranking_of(*trials, **options):
+    return tables_of(results_of(*trials, **options))["comparison"].set_index("strategy")
+
+
+def ending_at(strategy, size, finals, **options):
+    """A straight curve for each seed."""
+    return [
+        trial(strategy, size, seed, {100: 0.2, 300: final}, **options) for seed, final in enumerate(finals)
+    ]
+
+
+def test_ranking_of_a_case_worked_out_on_paper():
+    ranking = ranking_of(
+        *ending_at("random", 100, [0.3, 0.4, 0.5]),
+        *ending_at("alps", 100, [0.49, 0.6, 0.71]),
+        *ending_at("dal", 100, [0.4, 0.3, 0.35]),
+    )
+    assert ranking["rank"].to_dict() == {"alps": 1, "random": 2, "dal": 3}
+    assert list(ranking["verdict"]) == ["better", "baseline", "no clear difference"]
+    # The differences are 0.19, 0.20 and 0.21; the mean curve passes random's 0.4 at 200 of 300 labels.
+    expected = {"macro_f1": 0.6, "area": 0.4, "difference": 0.2, "difference_low": 0.175159}
+    expected |= {"labels_saved": 1.5, "optimiser_steps": 20, "validation_labels": 500}
+    assert ranking.loc["alps", list(expected)].to_dict() == pytest.approx(expected, abs=1e-6)
+    assert ranking.loc["dal", "labels_saved_note"] == "not reached"
+
+
+@pytest.mark.parametrize(("update", "expected"), [(10, 20), (60, 20), (61, 100), (200, 100)])
+def test_an_agent_meets_the_baseline_nearest_to_its_mean_update(update, expected):
+    agent = trial("ral", None, 0, {100: 0.2, 100 + update: 0.3, 100 + 2 * update: 0.5})
+    ral = ranking_of(agent, *ending_at("random", 20, [0.4]), *ending_at("random", 100, [0.3])).loc["ral"]
+    assert (ral["mean_update"], ral["baseline_update_size"]) == (update, expected)
+    assert ral["difference"] == pytest.approx({20: 0.1, 100: 0.2}[expected])
+
+
+def test_a_strategy_meets_its_own_baseline_on_its_own_dataset_and_update_size():
+    ranking = ranking_of(
+        *ending_at("random", 25, [0.1]),
+        *ending_at("random-cnn", 25, [0.4]),
+        *ending_at("random-cnn", 100, [0.2]),
+        *ending_at("random-cnn", 25, [0.9], dataset="other"),
+        *ending_at("alps-cnn", 25, [0.5]),
+        *ending_at("dal", 50, [0.5]),
+        baselines={"alps-cnn": "random-cnn", "random-cnn": "random-cnn"},
+    )
+    assert ranking.loc["alps-cnn", "difference"] == pytest.approx(0.1)
+    assert ranking.loc["dal", "verdict"] == "no baseline"
+
+
+def test_unfinished_trials_are_listed_and_count_in_no_score():
+    unfinished = [("data", "random", 100, 2), ("data", "ral", None, 0), ("data", "ral", None, 1)]
+    trials = [*ending_at("random", 100, [0.4, 0.4, 0.0]), *ending_at("alps", 100, [0.6, 0.6, 0.9])]
+    tables = tables_of(results_of(*trials, *ending_at("ral", None, [1.0]), unfinished=unfinished))
+    alps, random = tables["comparison"].to_dict("records")
+    assert (random["seeds"], random["macro_f1"]) == (2, 0.4)
+    assert (alps["seeds"], alps["paired_seeds"], alps["verdict"]) == (3, 2, "too few seeds to tell")
+    assert (alps["difference"], alps["labels_saved"]) == pytest.approx((0.2, 1.5))
+    rows = to_csv(tables["unfinished"]).splitlines()[1:]
+    assert rows == [b"data,ral,,0,0,300", b"data,ral,,1,,", b"data,random,100,2,0,300"]
+
+
+def test_arms_with_no_seed_in_common_have_no_difference():
+    other_seed = trial("alps", 100, 5, {100: 0.2, 300: 0.9})
+    alps = ranking_of(other_seed, *ending_at("random", 100, [0.4])).loc["alps"]
+    assert alps["verdict"] == "too few seeds to tell"
+    assert alps[["difference", "labels_saved", "labels_saved_note"]].isna().all()
+
+
+def test_later_episodes_are_tabled_apart_from_the_ranking():
+    tables = tables_of(
+        results_of(
+            trial("ral", None, 0, {100: 0.2, 300: 0.5}),
+            trial("ral", None, 0, {100: 0.2, 300: 0.9}, episode=1, annotations=[300, 380]),
+            rankers=[("data", "ral", None, 0, "alps", 6.0, 1.5)],
+        )
+    )
+    assert list(tables["comparison"]["macro_f1"]) == [0.5]
+    episodes = tables["episodes"][["episode", "macro_f1", "new_annotations", "annotations"]]
+    assert episodes.to_numpy().tolist() == [[0, 0.5, 200, 300], [1, 0.9, 80, 380]]
+    assert tables["rankers"][["scoring_seconds", "feature_seconds"]].to_numpy().tolist() == [[3.0, 1.5]]
+
+
+def test_every_pair_is_compared_once_with_the_higher_ranked_first():
+    trials = [
+        *ending_at("coinflip", None, [0.5]),
+        *ending_at("ral", None, [0.8]),
+        *ending_at("alps", 25, [0.4]),
+    ]
+    pairs = tables_of(results_of(*trials))["pairwise"].query("measure == 'macro_f1'")
+    expected = {("ral", "coinflip"): 0.3, ("ral", "alps"): 0.4, ("coinflip", "alps"): 0.1}
+    assert len(pairs) == 3
+    assert pairs.set_index(["strategy", "other_strategy"])["difference"].to_dict() == pytest.approx(expected)
+
+
+def test_the_order_of_rows_changes_no_table():
+    results = sweep(sizes=(25, 100), episodes=2, budget=200)
+    expected = tables_of(results)
+    for name, table in tables_of(shuffled(results, seed=1)).items():
+        pd.testing.assert_frame_equal(table, expected[name], check_exact=True)
