@@ -16,7 +16,7 @@ _JSON = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=
 
 @contextmanager
 def reading(file: Path, *format_errors: type[Exception]) -> Iterator[None]:
-    failures = (OSError, EOFError, zlib.error, *format_errors)
+    failures: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, *format_errors)
     try:
         yield
     except failures as error:

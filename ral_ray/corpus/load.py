@@ -1,5 +1,7 @@
 """From a dataset's config to a corpus: read, clean, split, filter labels, cap."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,15 @@ HELD_OUT_SHARE = 0.1
 
 
 def open_reader(dataset: DatasetConfig, data: DataConfig) -> Reader:
-    path = locate(dataset, data)
+    reader = _choose_reader(locate(dataset, data), dataset)
+    if dataset.columns.names() and not reader.obeys_columns:
+        raise UserError(
+            f"{reader.path}: this format has fixed columns; remove `columns`, or set `format: table`"
+        )
+    return reader
+
+
+def _choose_reader(path: Path, dataset: DatasetConfig) -> Reader:
     # Naming the text column says that this is the user's own table.
     if name := dataset.format or (dataset.columns.text and "table"):
         reader = load_class(name, READERS)

@@ -24,6 +24,8 @@ class Record(NamedTuple):
 class Reader(ABC):
     """Streams the records of one dataset. Only `read` is required."""
 
+    obeys_columns = False  # whether the `columns` setting means anything to this format
+
     def __init__(self, path: Path, dataset: DatasetConfig) -> None:
         self.path = path
         self.dataset = dataset
@@ -44,9 +46,13 @@ class Reader(ABC):
         file = self.path / LABEL_NAMES_FILE
         return read_label_names(file, self.dataset.encoding) if file.is_file() else {}
 
+    def first_file(self) -> Path:
+        files = self.files()
+        return (files.get("pool") or next(iter(files.values())))[0]
+
     def head(self) -> str:
         """The start of the dataset's first file, to recognise it by. Empty for a binary format."""
-        file = next(iter(self.files().values()))[0]
+        file = self.first_file()
         if split_suffix(file)[1] in BINARY_SUFFIXES:
             return ""
         with open_text(file, self.dataset.encoding) as text:

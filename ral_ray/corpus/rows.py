@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.reader import Reader
+from ral_ray.corpus.tables.cells import normalised
 
 BATCH_ROWS = 10_000
 SPLITS: tuple[SplitName, ...] = ("pool", "validation", "test")
@@ -66,7 +67,7 @@ def gather(reader: Reader) -> Rows:
             text = record.text.strip()
             ids.append(record.id or f"row-{len(is_labelled) + 1}")
             texts.append(text)
-            hashes += blake2b(_utf8(" ".join(text.split())), digest_size=8).digest()
+            hashes += blake2b(_utf8(normalised(text)), digest_size=8).digest()
             is_labelled.append(record.labels is not None)
             split_codes.append(SPLITS.index(record.split or split))
             label_columns.extend({column_of.setdefault(key, len(column_of)) for key in record.labels or ()})
@@ -80,7 +81,7 @@ def gather(reader: Reader) -> Rows:
         texts=texts.finish(),
         text_hashes=np.frombuffer(hashes, np.uint64),
         labels=labels,
-        label_keys=list(column_of),
+        label_keys=[_utf8(key).decode() for key in column_of],
         is_labelled=np.frombuffer(is_labelled, bool),
         by_split=_by_split(np.frombuffer(split_codes, np.uint8), list(files)),
     )

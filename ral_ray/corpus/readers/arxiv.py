@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ral_ray.corpus.hierarchy import leaves
 from ral_ray.corpus.reader import Reader, Record
-from ral_ray.corpus.tables.cells import LabelLists, as_text, joined
+from ral_ray.corpus.tables.cells import LabelLists, as_text, joined, normalised
 from ral_ray.corpus.tables.table import Row, Table
 
 SIGNS = (r'"id":\s*"(\d{4}\.\d{4,5}|[a-zA-Z.-]+/\d{7})"', r'"abstract":', r'"categories":\s*"[\w. -]+"')
@@ -24,7 +24,7 @@ class ArxivReader(Reader):
 
         def record(row: Row) -> Record:
             # The source wraps its lines at a fixed width.
-            text = joined(" ".join(as_text(row.get(part)).split()) for part in (title, abstract))
+            text = joined(normalised(as_text(row.get(part))) for part in (title, abstract))
             labels = lists.parse(row.get(categories))
             return Record(as_text(row.get(key)), text, labels and leaves(labels, _is_above))
 

@@ -43,7 +43,7 @@ class HpoReader(Reader):
 
     @cached_property
     def _terms(self) -> dict[str, Term]:
-        with open_text(self.files()["pool"][0], "utf-8") as text:
+        with open_text(self.first_file(), "utf-8") as text:
             stanzas = text.read().split("\n\n")
         terms = {}
         for stanza in stanzas:

@@ -9,10 +9,13 @@ from ral_ray.corpus.tables.cells import as_label
 from ral_ray.corpus.xml_reader import XmlReader, text_of
 
 SAMPLE_FILES = 100
+# The website's descriptors share their type with those of the Times's index, but are a second vocabulary.
+ONLINE_DESCRIPTOR = ("online_producer", "descriptor")
 
 
 class NytReader(XmlReader):
     root_tag = "nitf"
+    obeys_columns = True
 
     def record(self, document: Element) -> Record:
         identifier = document.find(".//doc-id")
@@ -32,7 +35,13 @@ class NytReader(XmlReader):
 
 def _classifiers(document: Element, kind: str) -> list[str]:
     found = document.iterfind(".//identified-content/classifier")
-    return [label for element in found if element.get("type") == kind and (label := as_label(element.text))]
+    return [
+        label
+        for element in found
+        if element.get("type") == kind
+        and (element.get("class"), kind) != ONLINE_DESCRIPTOR
+        and (label := as_label(element.text))
+    ]
 
 
 def _is_above(path: str, other: str) -> bool:

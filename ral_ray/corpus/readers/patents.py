@@ -7,7 +7,7 @@ from pathlib import Path
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.layout import companion
 from ral_ray.corpus.reader import Reader, Record
-from ral_ray.corpus.settings import split_suffix
+from ral_ray.corpus.settings import Columns, split_suffix
 from ral_ray.corpus.tables.cells import as_text, joined
 from ral_ray.corpus.tables.table import Table
 from ral_ray.errors import UserError
@@ -18,6 +18,8 @@ DEFAULT_LEVEL = "cpc_subclass"
 
 
 class PatentsReader(Reader):
+    obeys_columns = True
+
     def recognises(self) -> bool:
         titles = self._titles()
         return titles is not None and split_suffix(titles)[0] == TITLES
@@ -56,6 +58,7 @@ class PatentsReader(Reader):
         return classes
 
     def _column(self, file: Path, name: str) -> Iterator[tuple[str, str]]:
-        table = Table(file, self.dataset)
+        # Named as settings, since that is how the header and the delimiter are found.
+        table = Table(file, self.dataset.model_copy(update={"columns": Columns(id="patent_id", text=name)}))
         key, column = map(table.require, ("patent_id", name))
         return table.map(lambda row: (as_text(row.get(key)), as_text(row.get(column))))

@@ -16,6 +16,8 @@ from ral_ray.errors import UserError
 
 
 class TableReader(Reader):
+    obeys_columns = True
+
     def recognises(self) -> bool:
         return True
 
@@ -36,7 +38,9 @@ class TableReader(Reader):
         ids = [table.require(chosen.id)] if chosen.id else table.find(ID_NAMES)[:1]
         texts = self._text_columns(table)
         split_column = self._split_column(table)
-        labels_of = self._labelling(table, [column for column in table.columns if column not in ids + texts])
+        labels_of = self._labelling(
+            table, [column for column in table.columns if column not in (*ids, *texts, split_column)]
+        )
 
         def record(row: Row) -> Record:
             key, text = joined(map(row.get, ids)), joined(map(row.get, texts))
@@ -52,7 +56,8 @@ class TableReader(Reader):
         if columns := table.find(TITLE_NAMES)[:1] + self._preferred(table, TEXT_NAMES, "text"):
             return columns
         raise UserError(
-            f"{table.file}: no text column among {examples(table.columns, 12)}; set `columns.text`"
+            f"{table.file}: no text column among {examples(table.columns, 12)}; "
+            "add a header row, or set `columns.text`"
         )
 
     def _preferred(self, table: Table, names: Sequence[str], setting: str) -> list[str]:
@@ -79,16 +84,18 @@ class TableReader(Reader):
     def _labelling(self, table: Table, others: list[str]) -> LabelsOf:
         chosen = self.dataset.columns.labels
         if isinstance(chosen, tuple):
-            return from_marks(table, [table.require(name) for name in chosen])
+            return from_marks(table, [table.require(name) for name in chosen], self.problems)
         if chosen:
             return self._from_list(table.require(chosen))
         named = [column for column in self._preferred(table, LABEL_NAMES, "labels") if column in others]
-        # A rare label's first mark can come late, so the whole table decides unless a column is named.
-        marks = mark_columns(table.sample if named else table, others)
-        if named and (named[0] not in marks or len(marks) == 1):
-            if len(marks) > 1:
-                self._note_choice(table, "labels", named, marks)
-            return self._from_list(named[0])
+        if named:
+            marks = mark_columns(table.sample, others)
+            # A column such as `topic` may itself be one of several 0/1 columns.
+            if named[0] not in marks or len(marks) == 1 or plain(named[0]).startswith("label"):
+                if len(marks) > 1:
+                    self._note_choice(table, "labels", named, [mark for mark in marks if mark not in named])
+                return self._from_list(named[0])
+        marks = mark_columns(table, others)  # The whole table, since a rare label's first mark can come late.
         left = [column for column in others if column not in marks]
         if marks and left:
             self._note_choice(table, "labels", marks, left)
@@ -96,7 +103,7 @@ class TableReader(Reader):
             self.problems.append(
                 f"Found no labels in {table.file.name} among {examples(left)}; `columns.labels` sets them."
             )
-        return from_marks(table, marks) if marks else lambda row: None
+        return from_marks(table, marks, self.problems) if marks else lambda row: None
 
     def _from_list(self, column: str) -> LabelsOf:
         return lambda row: self._label_lists.parse(row.get(column))

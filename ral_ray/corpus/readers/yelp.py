@@ -8,6 +8,7 @@ from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.hierarchy import leaves
 from ral_ray.corpus.layout import companion
 from ral_ray.corpus.reader import Reader, Record
+from ral_ray.corpus.settings import split_suffix
 from ral_ray.corpus.tables.cells import LabelLists, as_text
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.errors import UserError
@@ -20,7 +21,7 @@ CATEGORIES = LabelLists(",")
 class YelpReader(Reader):
     def recognises(self) -> bool:
         reviews = self._reviews()
-        if reviews is None or not reviews.name.endswith((".json", ".jsonl", ".json.gz", ".jsonl.gz")):
+        if reviews is None or split_suffix(reviews)[1] not in (".json", ".jsonl"):
             return False
         table = Table(reviews, self.dataset)
         return len(table.find(["review_id", "business_id", "text"])) == 3 and not table.find(["labels"])

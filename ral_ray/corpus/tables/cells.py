@@ -38,9 +38,13 @@ def joined(parts: Iterable[object]) -> str:
     return "\n".join(filter(None, map(as_text, parts)))
 
 
-def as_label(cell: object) -> str:
+def normalised(text: str) -> str:
     """One spelling for what looks the same: accents can be stored in two ways, and spaces in many."""
-    return unicodedata.normalize("NFC", " ".join(as_text(cell).split()))
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def as_label(cell: object) -> str:
+    return normalised(as_text(cell))
 
 
 def as_mark(cell: object) -> bool | None:

@@ -39,7 +39,7 @@ class Header(NamedTuple):
 def delimited_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
     with open_text(file, dataset.encoding) as text:
         top = list(islice(text, HEADER_SEARCH_ROWS))
-    headers = {mark: _best_header(csv.reader(top, delimiter=mark), dataset) for mark in DELIMITERS}
+    headers = {mark: _best_header(csv.reader(top, **_dialect(dataset, mark)), dataset) for mark in DELIMITERS}
     delimiter = max(headers, key=headers.__getitem__)
     return _named(delimited_cells(file, dataset, delimiter), headers[delimiter], file)
 
@@ -48,10 +48,9 @@ def delimited_cells(file: Path, dataset: DatasetConfig, delimiter: str) -> Itera
     """Each row's first line and its cells. Strict, or one stray quote would swallow the rows after it."""
     # Strict parsing also refuses spaces after a closing quote, which mean nothing.
     padding = re.compile(rf'(?<!")((?:"")*") +(?={re.escape(delimiter)}|$)')
-    quote = '"' if dataset.quoted else None
     with open_text(file, dataset.encoding) as text:
         lines = (padding.sub(r"\1", line) if '" ' in line else line for line in text)
-        reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines, strict=True, **_dialect(dataset, delimiter))
         line = 1
         try:
             for cells in reader:
@@ -62,6 +61,10 @@ def delimited_cells(file: Path, dataset: DatasetConfig, delimiter: str) -> Itera
                 f"{file}, line {line}: a quotation mark is not closed at the end of its cell; "
                 "if this file does not quote its cells, set `quoted: false`"
             ) from error
+
+
+def _dialect(dataset: DatasetConfig, delimiter: str) -> dict[str, Any]:
+    return {"delimiter": delimiter, "quotechar": '"' if dataset.quoted else None, "skipinitialspace": True}
 
 
 def workbook_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:

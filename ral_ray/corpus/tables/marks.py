@@ -20,9 +20,10 @@ def mark_columns(rows: Iterable[Row], columns: list[str]) -> list[str]:
     return [column for column in columns if column in balance and balance[column] >= 0]
 
 
-def from_marks(table: Table, columns: list[str]) -> LabelsOf:
+def from_marks(table: Table, columns: list[str], problems: list[str]) -> LabelsOf:
     # Where a table writes its zeros, a row of blanks has not been labelled.
     writes_zeros = any(as_mark(row.get(column)) is False for row in table.sample for column in columns)
+    gaps = f"Read blank cells among the 0s and 1s of {table.file.name} as 0."
 
     def labels_of(row: Row) -> list[str] | None:
         marks = {column: as_mark(row[column]) for column in columns if not is_blank(row.get(column))}
@@ -32,6 +33,8 @@ def from_marks(table: Table, columns: list[str]) -> LabelsOf:
                     f"{examples([str(row[column])])} in column {column!r} is not 0 or 1; "
                     "correct it, or list the 0/1 columns in `columns.labels`"
                 )
+        if writes_zeros and 0 < len(marks) < len(columns) and gaps not in problems:
+            problems.append(gaps)
         return [as_label(column) for column in marks if marks[column]] if marks or not writes_zeros else None
 
     return labels_of
