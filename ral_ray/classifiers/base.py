@@ -1,0 +1,42 @@
+"""The interface of a classifier."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ral_ray.arrays import Floats, Labels, Rows, State
+from ral_ray.corpus.corpus import SplitName
+from ral_ray.pool.texts import Context
+
+
+@dataclass(frozen=True)
+class Training:
+    optimiser_steps: int = 0
+    epoch_losses: list[float] = field(default_factory=list)
+
+
+class Classifier(ABC):
+    """Built anew for each episode, then fitted once a round."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
+        """Learns from all the pool rows labelled so far, which come in the order of their purchase."""
+
+    @abstractmethod
+    def predict(self, split: SplitName, rows: Rows) -> Floats:
+        """Probabilities, texts x labels."""
+
+    @abstractmethod
+    def represent(self, rows: Rows) -> Floats:
+        """A vector for each of these pool rows."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """All that `restore` needs to predict and go on learning as this object would."""
+
+    @abstractmethod
+    def restore(self, state: State) -> None: ...

@@ -1,0 +1,57 @@
+"""The fine-tuned network: an encoder under the linear head of the 2023 paper or the CNN of the 2022 one."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+class FirstToken(nn.Module):
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__()
+        self.size, self.dropout = hidden_size, 0.1
+
+    def forward(self, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return hidden[:, 0]
+
+
+class Convolutions(nn.Module):
+    WIDTHS = (2, 3, 4)
+    FILTERS = 256
+
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__()
+        self.size, self.dropout = self.FILTERS * len(self.WIDTHS), 0.2
+        # A linear layer over each window is a convolution, and needs no kernel compiled for each length.
+        self.filters = nn.ModuleList(nn.Linear(width * hidden_size, self.FILTERS) for width in self.WIDTHS)
+
+    def forward(self, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        length = hidden.shape[1]
+        hidden = functional.pad(hidden * mask[..., None], (0, 0, 0, max(self.WIDTHS) - 1))
+        maxima = []
+        for width, filters in zip(self.WIDTHS, self.filters, strict=True):
+            windows = torch.cat([hidden[:, shift : shift + length] for shift in range(width)], dim=2)
+            # After the ReLU nothing is below zero, so zeroed padding never wins the maximum.
+            maxima.append((filters(windows).relu() * mask[..., None]).amax(1))
+        return torch.cat(maxima, dim=1)
+
+
+POOLINGS = {"linear": FirstToken, "cnn": Convolutions}
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: nn.Module, head: str, label_count: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.pooling = POOLINGS[head](encoder.config.hidden_size)
+        self.output = nn.Sequential(
+            nn.Dropout(self.pooling.dropout), nn.Linear(self.pooling.size, label_count)
+        )
+
+    def represent(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return self.pooling(self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        representation = self.represent(ids, mask)
+        # bf16 logits would be too coarse for a threshold between close probabilities.
+        with torch.autocast(ids.device.type, enabled=False):
+            return self.output(representation.float())

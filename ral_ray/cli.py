@@ -1,0 +1,99 @@
+"""The command line. Each command imports what it needs, so that help and mistakes answer at once."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from ral_ray.errors import UserError
+
+app = typer.Typer(
+    help="Reinforced active learning for multi-label text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings, as in seeds=[0,1]")
+]
+
+
+@app.command()
+def run(
+    config: Annotated[str, typer.Argument(help="A YAML file or a preset's name")] = "demo",
+    overrides: Overrides = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list the trials and what they need")
+    ] = False,
+) -> None:
+    """Run a sweep, or resume it."""
+    from ral_ray.config_file import check_files, load_experiment
+
+    experiment = load_experiment(config, overrides or ())
+    if dry_run:
+        from ral_ray.dry_run import describe_sweep
+
+        console.print(describe_sweep(experiment), soft_wrap=False)
+        return
+    check_files(experiment)
+    from ral_ray.run import run_experiment
+
+    try:
+        run_experiment(experiment, console)
+    except KeyboardInterrupt:
+        console.print("Stopped. The same command resumes the run.")
+        raise typer.Exit(130) from None
+
+
+@app.command()
+def report(output: Annotated[str, typer.Argument(help="A run's output")]) -> None:
+    """Rebuild the report and the tables from a run's files."""
+    from ral_ray.record.folder import RunFolder
+    from ral_ray.record.publish import publish
+    from ral_ray.reporting.console import results_table
+
+    folder = RunFolder(output)
+    console.print(results_table(publish(folder)), soft_wrap=False)
+    console.print(f"Report: {folder.store.address}/report.html")
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+    """Open the MLflow UI on loopback."""
+    from ral_ray.orchestration.mlflow_location import open_ui
+
+    open_ui(port)
+
+
+@app.command()
+def inspect(
+    dataset: Annotated[str, typer.Argument(help="A built-in name, a file or a folder")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="The dataset's own keys, and data.* settings"),
+    ] = None,
+) -> None:
+    """Show a dataset's sizes, label distribution and problems."""
+    from ral_ray.config_file import parse_overrides, validate
+    from ral_ray.corpus.inspection import describe
+    from ral_ray.corpus.load import load_corpus
+    from ral_ray.corpus.settings import DataConfig, DatasetConfig
+
+    settings = parse_overrides(overrides or ())
+    data = validate(DataConfig, settings.pop("data", {}), "data.")
+    console.print(
+        describe(load_corpus(validate(DatasetConfig, {"path": dataset} | settings), data)), soft_wrap=False
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    sys.path.append("")  # plug-ins may lie in the working folder
+    try:
+        app(arguments, prog_name="ral-ray")
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,101 @@
+"""Starts Ray quietly on this machine, or joins a cluster, and finds out what its nodes offer."""
+
+import logging
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ral_ray.errors import UserError
+from ral_ray.orchestration.demand import Demand, Node, describe
+from ral_ray.orchestration.launcher import ClusterPlan
+from ral_ray.orchestration.quiet import SWITCHES
+
+WORKER_SETTINGS = {
+    # Each library starts with one thread; an actor raises that to the cores of its trial.
+    "OMP_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+
+@contextmanager
+def connected(plan: ClusterPlan, plugin_modules: set[str]) -> Iterator[None]:
+    try:
+        if plan.address is None:
+            _start_here()
+        else:
+            _join(plan.address, plugin_modules)
+        yield
+    finally:
+        ray.shutdown()
+
+
+def live_nodes() -> list[Node]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def on_this_node() -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+
+
+def wait_for_workers(expected: int, seconds: float, say: Callable[[str], None]) -> None:
+    deadline, reported = time.monotonic() + seconds, None
+    while (joined := len(live_nodes()) - 1) < expected:
+        if time.monotonic() > deadline:
+            raise UserError(
+                f"only {joined} of {expected} worker nodes joined in {seconds:g} s; see `ray status`, "
+                f"or start without the others by resources.workers={joined}"
+            )
+        if joined != reported:
+            say(f"Waiting for worker nodes: {joined} of {expected} have joined")
+            reported = joined
+        time.sleep(1)
+
+
+def require_room(demand: Demand, nodes: list[Node]) -> None:
+    if not any(map(demand.fits, nodes)):
+        offers = "; ".join(sorted(set(map(describe, nodes))))
+        raise UserError(f"resources: a trial needs {demand} on one node, but the nodes have {offers}")
+
+
+def _start_here() -> None:
+    # Ray's API server asks three cloud metadata addresses where it runs, whatever the settings, and
+    # nothing here needs it. If a release of Ray renames this method, `patch` fails before anything starts.
+    with patch("ray._private.node.Node.start_api_server"), patch.dict(os.environ, WORKER_SETTINGS):
+        ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+
+
+def _join(address: str, plugin_modules: set[str]) -> None:
+    """Every node runs the driver's copy of the code, whatever it has installed."""
+    os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"  # `ray job submit` may bring a working folder too
+    with tempfile.TemporaryDirectory() as code:
+        for module in {"ral_ray", *plugin_modules}:
+            _copy_module(module, Path(code))
+        environment = {"working_dir": code, "env_vars": SWITCHES | WORKER_SETTINGS}
+        try:
+            ray.init(address, runtime_env=environment, log_to_driver=False, logging_level=logging.ERROR)
+        except ConnectionError as error:
+            raise UserError(
+                f"no Ray cluster at '{address}'; RAY_ADDRESS=local runs on this machine"
+            ) from error
+
+
+def _copy_module(name: str, folder: Path) -> None:
+    spec = find_spec(name)
+    assert spec is not None
+    for location in spec.submodule_search_locations or ():
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(
+            location, folder / name, ignore=ignored, dirs_exist_ok=True, ignore_dangling_symlinks=True
+        )
+    if not spec.submodule_search_locations and spec.origin:
+        shutil.copy(spec.origin, folder)

@@ -1,0 +1,22 @@
+"""Switches off what Ray, MLflow and the hub client would send out. Call it before importing them."""
+
+import os
+
+SWITCHES = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://none",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "DO_NOT_TRACK": "1",
+}
+
+
+def silence_libraries() -> None:
+    os.environ.update(SWITCHES)
+
+
+def keep_ray_on_loopback() -> None:
+    """Otherwise Ray finds its address by way of a public resolver, and listens on every interface."""
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

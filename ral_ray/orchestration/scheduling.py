@@ -1,0 +1,103 @@
+"""Has Ray Tune run a list of trials."""
+
+import logging
+import os
+import tempfile
+import time
+import warnings
+from typing import Any, Protocol
+
+from ray import tune
+
+from ral_ray.config import ResourcesConfig
+from ral_ray.orchestration.cluster import live_nodes, require_room
+from ral_ray.orchestration.demand import Demand
+from ral_ray.orchestration.trainable import Services, TrialRunner
+from ral_ray.trials import Trial
+
+TUNE_SETTINGS = {
+    # The run's own files are the record, so Tune's logs and snapshots would only cost time.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+class Listener(Protocol):
+    def advanced(self, trial: Trial, labels_bought: int, finished: bool) -> None: ...
+
+    def interrupted(self, trial: Trial) -> None: ...
+
+    def failed(self, trial: Trial, details: str, final: bool) -> None:
+        """The last line of `details` is the reason. A `final` failure would happen again."""
+
+
+def run_trials(
+    jobs: list[tuple[Trial, bytes | None]],
+    services: Services,
+    demand: Demand,
+    resources: ResourcesConfig,
+    listener: Listener,
+) -> None:
+    os.environ.update(TUNE_SETTINGS)
+    logging.getLogger("ray").setLevel(logging.CRITICAL)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    gpu_bundles = [{"GPU": round(sum(group.values()), 4)} for group in demand.gpu_groups]
+    placement = tune.PlacementGroupFactory([{"CPU": demand.cpus}, *gpu_bundles], strategy="STRICT_PACK")
+    runner = tune.with_parameters(TrialRunner, services=services, jobs=jobs, demand=demand)
+    relay = _Relay([trial for trial, _ in jobs], listener, demand, resources.wait_seconds)
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="ray")
+        tune.Tuner(
+            tune.with_resources(runner, placement),
+            param_space={"job": tune.grid_search(range(len(jobs)))},
+            tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=resources.max_concurrent),
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                verbose=0,
+                callbacks=[relay],
+                failure_config=tune.FailureConfig(max_failures=resources.retries),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+
+
+class _Relay(tune.Callback):
+    def __init__(self, trials: list[Trial], listener: Listener, demand: Demand, wait_seconds: float) -> None:
+        self._trials, self._listener, self._demand, self._wait_seconds = (
+            trials,
+            listener,
+            demand,
+            wait_seconds,
+        )
+        self._last_heard = time.monotonic()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its callbacks for a restore that is never asked of it
+
+    def on_step_begin(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        """Tune would wait for ever for a node that is not coming."""
+        if time.monotonic() - self._last_heard > self._wait_seconds:
+            require_room(self._demand, live_nodes())
+            self._last_heard = time.monotonic()
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        self._last_heard = time.monotonic()
+        if "refusal" in result:
+            self._listener.failed(self._ours(trial), result["refusal"], final=True)
+        else:
+            self._listener.advanced(self._ours(trial), result["labels_bought"], result["done"])
+
+    def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._last_heard = time.monotonic()
+        self._listener.interrupted(self._ours(trial))
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._listener.failed(self._ours(trial), str(trial.get_error()), final=False)
+
+    def _ours(self, tune_trial: Any) -> Trial:
+        return self._trials[tune_trial.config["job"]]

@@ -1,0 +1,1 @@
+"""The texts of a corpus, their cached features and their hidden gold labels."""

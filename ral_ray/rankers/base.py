@@ -1,0 +1,47 @@
+"""The interface of a ranker."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from ral_ray.arrays import Floats, Labels, Rows
+from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.errors import UserError
+from ral_ray.pool.texts import Context
+
+
+@dataclass(frozen=True)
+class Question:
+    candidates: Rows  # the unlabelled pool rows, in a random order that also breaks ties
+    labelled: Rows
+    labels: Labels  # of the labelled rows
+    count: int  # texts to select; for an agent's state, its window
+
+
+class Ranker(ABC):
+    """Built once per trial. It must keep nothing from round to round that changes an answer."""
+
+    needs: ClassVar[tuple[Literal["probabilities", "representations"], ...]] = ()
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
+        """A number per candidate: the higher, the more it deserves a label."""
+
+    def select(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Rows:
+        """`question.count` different candidates."""
+        return question.candidates[best_first(self.score(question, model, rng), question)[: question.count]]
+
+
+def best_first(scores: Floats, question: Question) -> Rows:
+    """Positions among the candidates."""
+    scores = np.asarray(scores, np.float64)
+    if scores.shape != question.candidates.shape or np.isnan(scores).any():
+        raise UserError(
+            f"a ranker must score each of the {len(question.candidates)} candidates with a number"
+        )
+    return np.argsort(-scores, kind="stable")

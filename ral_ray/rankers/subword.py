@@ -1,0 +1,21 @@
+"""Subword (Wertz et al. 2022): texts with many words that the tokenizer does not know whole."""
+
+import numpy as np
+
+from ral_ray.arrays import Floats
+from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.encoding.features import SubwordCounts
+from ral_ray.pool.texts import Context
+from ral_ray.rankers.base import Question, Ranker
+
+
+class Subword(Ranker):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        feature = SubwordCounts(context.settings.classifier.model)
+        counts = context.texts.features(feature, "pool", context.texts.rows("pool"))
+        words = np.maximum(counts["words"].to_numpy(), 1) if context.settings.rankers.subword.per_word else 1
+        self._scores = counts["pieces"].to_numpy() / words
+
+    def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
+        return self._scores[question.candidates]

@@ -1,0 +1,48 @@
+"""What is stored of a trial, round by round."""
+
+from pydantic import BaseModel
+
+from ral_ray.trials import Trial
+
+FORMAT = 1  # of a run's folder and everything in it
+
+
+class RankerTime(BaseModel):
+    started: float  # seconds since the epoch
+    seconds: float
+    feature_seconds: float
+
+
+class Round(BaseModel):
+    episode: int
+    round: int
+    finished_at: float  # seconds since the epoch
+    ids: list[str]  # of the texts added
+    new: list[bool]  # for each, whether no earlier episode had bought it
+    labels: int
+    seen: int | None
+    classes_covered: int
+    macro_f1: float
+    micro_f1: float
+    validation_macro_f1: float
+    validation_loss: float
+    threshold: float
+    optimiser_steps: int
+    select_seconds: float
+    train_seconds: float
+    evaluate_seconds: float
+    checkpoint_seconds: float = 0  # that the trial waited for the round before to be saved
+    rankers: dict[str, RankerTime]
+    agent: dict[str, float]
+    node: str = ""  # address of the machine that ran it
+
+
+class TrialRecord(BaseModel):
+    format: int = FORMAT
+    trial: Trial
+    rounds: list[Round] = []
+    finished: bool = False
+
+    @property
+    def labels_bought(self) -> int:
+        return sum(len(played.ids) for played in self.rounds)

@@ -1,0 +1,101 @@
+"""A trial: the loop, with the pool's gold labels as its oracle and a test score after every round."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from ral_ray.agent.coin import Coin
+from ral_ray.agent.policy import AgentPolicy
+from ral_ray.agent.saved_policy import describe_policy, read_policy
+from ral_ray.agent.state import feature_names
+from ral_ray.arrays import State
+from ral_ray.classifiers.trainer import Trainer
+from ral_ray.loop import Loop
+from ral_ray.policies import Policy, RandomPolicy, RankerPolicy
+from ral_ray.pool.pool import Pool
+from ral_ray.rankers.panel import Panel
+from ral_ray.record.rounds import Round
+from ral_ray.trials import Trial
+from ral_ray.workers import Workers
+
+
+class Simulation:
+    def __init__(self, trial: Trial, pool: Pool, workers: Workers) -> None:
+        self._trial, self._pool, self._workers = trial, pool, workers
+        outline = pool.outline()
+        self._features = feature_names(trial.method, outline.label_keys)
+        self._trainer: Trainer = workers.hire(
+            "trainer", "ral_ray.classifiers.trainer:Trainer", pool, trial.method, trial.seed
+        )
+        policy = self._hire_policy()
+        self._loop = Loop(trial, outline.sizes["pool"], len(outline.label_keys), self._trainer, policy)
+
+    @property
+    def finished(self) -> bool:
+        return self._loop.finished
+
+    def play_round(self) -> Round:
+        loop, started = self._loop, time.perf_counter()
+        choice = loop.ask()
+        new = ~np.isin(choice.rows, loop.annotated)
+        ids, labels = self._pool.buy(choice.rows)
+        selected = time.perf_counter()
+        fit, diagnostics = loop.tell(choice.rows, labels)
+        trained = time.perf_counter()
+        scores = self._trainer.test()
+        return Round(
+            episode=loop.episode,
+            round=loop.round - 1,
+            finished_at=time.time(),
+            ids=ids,
+            new=new.tolist(),
+            labels=len(loop.labelled),
+            seen=choice.seen,
+            classes_covered=int(loop.labels.any(0).sum()),
+            macro_f1=scores.macro_f1,
+            micro_f1=scores.micro_f1,
+            validation_macro_f1=fit.validation_f1,
+            validation_loss=fit.validation_loss,
+            threshold=fit.threshold,
+            optimiser_steps=fit.optimiser_steps,
+            select_seconds=selected - started,
+            train_seconds=trained - selected,
+            evaluate_seconds=time.perf_counter() - trained,
+            rankers=choice.ranker_times,
+            agent=diagnostics,
+        )
+
+    def checkpoint(self) -> tuple[State, Any]:
+        """The loop's state, and a promise of the trainer's."""
+        return self._loop.state(), self._workers.start(self._trainer.state)
+
+    def restore(self, loop: State, trainer: State) -> None:
+        self._loop.restore(loop)
+        self._trainer.restore(trainer)
+
+    def start_from(self, saved_policy: bytes) -> None:
+        self._agent.load_policy(read_policy(saved_policy, self._features, self._trial.method.agent))
+
+    def learned_policy(self) -> State | None:
+        method = self._trial.method
+        return (
+            self._agent.policy() | describe_policy(self._features, method.agent.hidden_size)
+            if method.learns
+            else None
+        )
+
+    def _hire_policy(self) -> Policy:
+        method, seed, hire = self._trial.method, self._trial.seed, self._workers.hire
+        advisers = {
+            name: hire(f"ranker{slot}", "ral_ray.rankers.adviser:Adviser", name, self._pool, method, seed)
+            for slot, name in enumerate(method.ranker_names)
+        }
+        panel = Panel(self._workers, self._trainer, advisers)
+        if method.learns:
+            self._agent = hire("agent", "ral_ray.agent.dqn:Dqn", method.agent, len(self._features), seed)
+            return AgentPolicy(method, self._agent, panel, self._trainer)
+        if method.has_agent:
+            return AgentPolicy(method, Coin(), panel, self._trainer)
+        update_size = self._trial.update_size or 0  # a ceiling has none, and ends with its first round
+        return RankerPolicy(update_size, panel) if advisers else RandomPolicy(update_size)
