@@ -15,7 +15,6 @@ from ral_ray.classifiers.metrics import cross_entropy
 from ral_ray.classifiers.optimiser import Optimiser, own_share, sum_over_processes
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
-from ral_ray.encoding.columns import padded
 from ral_ray.encoding.features import Tokens
 from ral_ray.encoding.hardware import autocast, device, load_weights, seeded, weights_of
 from ral_ray.encoding.models import load_encoder, padding_id
@@ -29,7 +28,7 @@ class FineTuned(Classifier):
         super().__init__(context)
         self._settings = context.settings.classifier
         self._network = self._untrained().to(device())
-        self._optimiser = Optimiser(self._network, self._settings.learning_rate, self._settings.precision)
+        self._optimiser = Optimiser(self._network, self._settings)
 
     def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
         if not self._settings.carry_over:
@@ -86,7 +85,7 @@ class FineTuned(Classifier):
         table = self.context.texts.features(
             Tokens(self._settings.model, self._settings.max_length), split, rows
         )
-        return TokenMatrix(*padded(table["ids"], padding_id(self._settings.model)))
+        return TokenMatrix.of(table["ids"], padding_id(self._settings.model))
 
     def _infer(
         self, split: SplitName, rows: Rows, forward: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]

@@ -1,5 +1,7 @@
 """The fine-tuned network: an encoder under the linear head of the 2023 paper or the CNN of the 2022 one."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -39,9 +41,10 @@ POOLINGS = {"linear": FirstToken, "cnn": Convolutions}
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: nn.Module, head: str, label_count: int) -> None:
+    def __init__(self, encoder: Any, head: str, label_count: int) -> None:
         super().__init__()
         self.encoder = encoder
+        self.model_type: str = encoder.config.model_type
         self.pooling = POOLINGS[head](encoder.config.hidden_size)
         self.output = nn.Sequential(
             nn.Dropout(self.pooling.dropout), nn.Linear(self.pooling.size, label_count)

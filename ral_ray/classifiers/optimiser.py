@@ -1,13 +1,25 @@
-"""One optimiser step on one batch, whether that is split for lack of memory or among processes."""
+"""One optimiser step on one batch, whether that is replayed, split for lack of memory or shared among processes."""
+
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import distributed
 from torch.nn import functional
 
 from ral_ray.arrays import Labels, Rows
+from ral_ray.classifiers.graphs import RECORDABLE_MODELS, GraphedStep
+from ral_ray.classifiers.heads import Network
+
 from ral_ray.encoding.batches import TokenMatrix, to_device
 from ral_ray.encoding.hardware import autocast, device
+
+if TYPE_CHECKING:  # so that the GPU benchmark runs on a host without pydantic
+    from ral_ray.config import ClassifierConfig
+
+GRAPH_WIDTH_STEP = 32
 
 
 def own_share(rows: Rows) -> Rows:
@@ -20,50 +32,60 @@ def own_share(rows: Rows) -> Rows:
 def sum_over_processes(tensors: list[torch.Tensor]) -> None:
     if distributed.is_initialized():
         for transfer in [distributed.all_reduce(tensor, async_op=True) for tensor in tensors]:
+            assert transfer is not None
             transfer.wait()
 
 
 class Optimiser:
-    def __init__(self, network: torch.nn.Module, learning_rate: float, precision: str) -> None:
-        self._network, self._precision = network, precision
-        self._adam = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
+    def __init__(self, network: Network, settings: "ClassifierConfig") -> None:
+        self._network, self._settings = network, settings
+        on_gpu = device().type == "cuda"
+        self._adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True, capturable=on_gpu)
         self._parts = 1
+        recordable = on_gpu and not distributed.is_initialized() and network.model_type in RECORDABLE_MODELS
+        self._graphed = GraphedStep(self._descend) if recordable else None
 
     def restart(self) -> None:
-        """Forgets Adam's moments, as a new optimiser would."""
+        """Forgets Adam's moments, as a new optimiser would, but in place since the graphs point to them."""
         for moments in self._adam.state.values():
             for moment in moments.values():
                 moment.zero_()
 
     def step(self, tokens: TokenMatrix, labels: Labels, batch: Rows) -> torch.Tensor:
         """The batch's mean loss, left on the device so that the caller need not wait for it."""
-        rows, weight = own_share(batch), 1 / len(batch)
-        if len(rows) == 0:
-            rows, weight = batch[:1], 0  # every process must have gradients to add
         while True:
-            self._adam.zero_grad()
             try:
-                loss = self._accumulate(tokens, labels, rows, weight)
-                break
+                arrays = self._arrays(tokens, labels, batch)
+                return self._graphed(*arrays) if self._graphed else self._descend(*map(to_device, arrays))
             except torch.OutOfMemoryError:
-                if self._parts >= len(rows):
+                if self._graphed:
+                    self._graphed = None
+                elif self._parts < len(batch):
+                    self._parts *= 2
+                else:
                     raise
-                self._parts *= 2
-        sum_over_processes(
-            [loss, *(weight.grad for weight in self._network.parameters() if weight.grad is not None)]
-        )
-        self._adam.step()
-        return loss
 
-    def _accumulate(self, tokens: TokenMatrix, labels: Labels, rows: Rows, weight: float) -> torch.Tensor:
+    def _arrays(self, tokens: TokenMatrix, labels: Labels, batch: Rows) -> list[NDArray[Any]]:
+        """Rows of no weight fill a graph's fixed shape, and give every process a gradient to add."""
+        own = own_share(batch)
+        size = self._settings.batch_size if self._graphed else max(len(own), 1)
+        rows = np.concatenate([own, np.full(size - len(own), batch[0])])
+        weights = ((np.arange(size) < len(own)) / len(batch)).astype(np.float32)
+        width = int(tokens.lengths[rows].max())
+        if self._graphed:
+            width = min(math.ceil(width / GRAPH_WIDTH_STEP) * GRAPH_WIDTH_STEP, self._settings.max_length)
+        return [*tokens.batch(rows, width), labels[rows].astype(np.float32), weights]
+
+    def _descend(self, *batch: torch.Tensor) -> torch.Tensor:
+        self._adam.zero_grad()
         total = torch.zeros((), device=device())
-        for part in np.array_split(rows, min(self._parts, len(rows))):
-            with autocast(self._precision):
-                logits = self._network(*tokens.batch(part))
-            losses = functional.binary_cross_entropy_with_logits(
-                logits, to_device(labels[part]).float(), reduction="none"
-            )
-            loss = losses.mean(1).sum() * weight
+        for ids, mask, labels, weights in zip(*(tensor.chunk(self._parts) for tensor in batch), strict=True):
+            with autocast(self._settings.precision):
+                logits = self._network(ids, mask)
+            loss = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none").mean(1) @ weights
             loss.backward()
             total += loss.detach()
+        gradients = [weight.grad for weight in self._network.parameters() if weight.grad is not None]
+        sum_over_processes([total, *gradients])
+        self._adam.step()
         return total

@@ -3,6 +3,7 @@
 # Recognition tries these in order: formats with a folder layout of their own first, the general table last.
 READERS = {
     "hpo": "ral_ray.corpus.readers.hpo:HpoReader",
+    "hpo-systems": "ral_ray.corpus.readers.hpo:HpoSystemsReader",
     "yelp": "ral_ray.corpus.readers.yelp:YelpReader",
     "patents": "ral_ray.corpus.readers.patents:PatentsReader",
     "rcv1": "ral_ray.corpus.readers.rcv1:Rcv1Reader",

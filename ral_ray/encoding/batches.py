@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
 from ral_ray.arrays import Floats, Rows
+from ral_ray.encoding.columns import padded
 from ral_ray.encoding.hardware import device
 
 # A CPU is fastest while a batch fits its cache; a GPU needs large batches to stay busy.
@@ -20,17 +22,20 @@ BATCHES_SORTED_TOGETHER = 16
 class TokenMatrix:
     ids: NDArray[Any]  # texts x longest text, padded on the right
     lengths: NDArray[Any]
+    padding: int
+
+    @classmethod
+    def of(cls, ids: pa.ChunkedArray, padding: int) -> "TokenMatrix":
+        return cls(*padded(ids, padding), padding)
 
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def batch(self, rows: Rows) -> tuple[torch.Tensor, torch.Tensor]:
-        """Token ids and the attention mask, on the device."""
-        lengths = self.lengths[rows]
-        width = lengths.max()
-        return to_device(self.ids[rows, :width].astype(np.int64)), to_device(
-            np.arange(width) < lengths[:, None]
-        )
+    def batch(self, rows: Rows, width: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Token ids and the attention mask."""
+        ids = np.full((len(rows), width), self.padding, np.int64)
+        ids[:, : self.ids.shape[1]] = self.ids[rows, :width]
+        return ids, np.arange(width) < self.lengths[rows, None]
 
 
 def to_device(array: NDArray[Any]) -> torch.Tensor:
@@ -48,9 +53,10 @@ def map_batches(
     budget = max(TOKENS_PER_BATCH[device().type] // cost, TOKENS_PER_BATCH["cpu"])
     outputs, done = [], 0
     while done < len(order):
-        rows = order[done : done + max(1, budget // tokens.lengths[order[done]])]
+        width = tokens.lengths[order[done]]
+        rows = order[done : done + max(1, budget // width)]
         try:
-            outputs.append(forward(*tokens.batch(rows)).to(torch.float32, copy=True))
+            outputs.append(forward(*map(to_device, tokens.batch(rows, width))).to(torch.float32, copy=True))
             done += len(rows)
         except torch.OutOfMemoryError:
             if len(rows) == 1:

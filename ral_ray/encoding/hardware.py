@@ -9,6 +9,9 @@ import torch
 from ral_ray.arrays import State
 from ral_ray.streams import draw_seed
 
+# cuDNN's attention builds a plan for every new shape, and batches grouped by length have hundreds.
+torch.backends.cuda.enable_cudnn_sdp(False)
+
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")

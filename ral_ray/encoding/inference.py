@@ -23,7 +23,7 @@ def embed(model: str, texts: list[str], max_length: int, precision: str) -> Floa
         hidden = encoder(input_ids=ids, attention_mask=mask).last_hidden_state.float()
         return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
-    tokens = TokenMatrix(*padded(tokenize(model, texts, max_length)["ids"], padding_id(model)))
+    tokens = TokenMatrix.of(tokenize(model, texts, max_length)["ids"], padding_id(model))
     return map_batches(tokens, mean_pooled)
 
 
@@ -31,7 +31,7 @@ def surprisal(model: str, texts: list[str], max_length: int, precision: str) -> 
     """All texts' token losses end to end, zero at special tokens, and the length of each text."""
     network = load_language_model(model, number_format(precision)).to(device())
     encoded = tokenize(model, texts, max_length)
-    tokens = TokenMatrix(*padded(encoded["ids"], padding_id(model)))
+    tokens = TokenMatrix.of(encoded["ids"], padding_id(model))
     width = tokens.ids.shape[1]
 
     def token_losses(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:

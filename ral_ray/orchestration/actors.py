@@ -19,15 +19,16 @@ from ral_ray.workers import Workers
 class Host:
     """Holds one object at a time. Taking on the next keeps the libraries and models that are loaded."""
 
-    def __init__(self, threads: int, class_name: str | None = None, arguments: tuple[Any, ...] = ()) -> None:
+    def __init__(self, threads: int, recipe: bytes | None = None) -> None:
         if not ray.get_gpu_ids():
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave all of the node's GPUs visible
         os.environ["OMP_NUM_THREADS"] = str(threads)  # for the libraries that are loaded later
         threadpool_limits(threads)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(threads)
-        if class_name:
-            self.take_on(class_name, *ray.get(list(arguments)))
+        if recipe:
+            class_name, argument = ray.cloudpickle.loads(recipe)
+            self.take_on(class_name, ray.get(argument))
 
     def take_on(self, class_name: str, *arguments: Any) -> None:
         self._held = None  # frees its memory before the next one takes any
@@ -64,15 +65,14 @@ class StandIn:
         return RemoteMethod(self._host, name, self._arrival)
 
 
-def shared_actor(name: str, class_name: str, *arguments: ray.ObjectRef) -> Any:
-    """An actor beside the driver that all trials use.
-
-    If it dies it is rebuilt from the arguments, which the caller must keep, and calls to it are repeated.
-    """
+def shared_actor(name: str, class_name: str, argument: Any) -> Any:
+    """An actor beside the driver that all trials use. If it dies it is rebuilt, and calls are repeated."""
+    # Pickling a reference pins its object for the driver's life, so it is there for any rebuilding.
+    recipe = ray.cloudpickle.dumps((class_name, ray.put(argument)))
     options = Host.options(  # type: ignore[attr-defined]
         name=name, max_restarts=-1, max_task_retries=-1, scheduling_strategy=on_this_node()
     )
-    return StandIn(options.remote(1, class_name, arguments))
+    return StandIn(options.remote(1, recipe))
 
 
 class ActorWorkers(Workers):

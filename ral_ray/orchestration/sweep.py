@@ -55,15 +55,9 @@ class Sweep:
             nodes = live_nodes() + plan.worker_types
             demand = trial_demand(resources, self._trials, nodes)
             require_room(demand, nodes)
-            address = ray.put(self._folder.store.address)
-            corpora = {name: ray.put(corpus) for name, corpus in self._corpora.items()}
-            services = Services(
-                {
-                    name: shared_actor(f"pool:{name}", "ral_ray.pool.pool:Pool", ref)
-                    for name, ref in corpora.items()
-                },
-                shared_actor("folder", "ral_ray.record.folder:RunFolder", address),
-            )
+            pools = {name: shared_actor(f"pool:{name}", "ral_ray.pool.pool:Pool", corpus) for name, corpus in self._corpora.items()}
+            folder = shared_actor("folder", "ral_ray.record.folder:RunFolder", self._folder.store.address)
+            services = Services(pools, folder)
             self._train_ceilings_in_parallel(standing, services, nodes, use_gpus=demand.gpus["trainer"] > 0)
             # Another pass takes the trials that waited for a policy, and those that ran out of retries
             # but had moved on: on pre-emptible machines a healthy trial can be killed any number of times.

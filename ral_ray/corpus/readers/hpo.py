@@ -10,7 +10,6 @@ from ral_ray.corpus.files import open_text
 from ral_ray.corpus.reader import Reader, Record
 
 PHENOTYPIC_ABNORMALITY = "HP:0000118"
-LABEL_DEPTH = 3
 
 
 class Term(NamedTuple):
@@ -20,13 +19,15 @@ class Term(NamedTuple):
 
 
 class HpoReader(Reader):
+    label_depth = 3
+
     def recognises(self) -> bool:
         return self.path.name == "hp.obo"
 
     def read(self, file: Path) -> Iterator[Record]:
         # A term can lie at several depths. Any path of the right length makes it a label.
         labels = {PHENOTYPIC_ABNORMALITY}
-        for _ in range(LABEL_DEPTH):
+        for _ in range(self.label_depth):
             labels = {key for key, term in self._terms.items() if not labels.isdisjoint(term.parents)}
 
         @cache
@@ -53,6 +54,12 @@ class HpoReader(Reader):
                 definition = re.sub(r"\\(.)", _unescape, quoted[1]) if quoted else ""
                 terms[heading[1]] = Term(heading[2], definition, re.findall(r"\nis_a: (\S+)", stanza))
         return terms
+
+
+class HpoSystemsReader(HpoReader):
+    """The same ontology labelled by organ system: a second task that needs no download."""
+
+    label_depth = 1
 
 
 def _unescape(escape: re.Match[str]) -> str:

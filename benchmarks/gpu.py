@@ -1,0 +1,162 @@
+"""Times BERT-base at the paper's settings beside a plain transformers loop, and checks CUDA against the CPU.
+
+    python -m benchmarks.gpu
+
+It needs no Ray, MLflow or model hub: the weights and the texts are random. Text lengths are log-normal
+with a median of 200 tokens, about those of scientific abstracts. Both sides start from token ids.
+"""
+
+import copy
+import json
+import statistics
+import time
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+import torch
+import transformers
+
+from ral_ray.classifiers.heads import Network
+from ral_ray.classifiers.optimiser import Optimiser
+from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
+from ral_ray.encoding.hardware import autocast, device
+
+LABELS, BATCH, MAX_LENGTH, LEARNING_RATE = 145, 24, 512, 5e-5
+TRAINING_TEXTS, POOL_TEXTS, REPEATS = 1100, 10_000, 3
+
+
+def settings(precision="auto"):
+    return SimpleNamespace(batch_size=BATCH, max_length=MAX_LENGTH, learning_rate=LEARNING_RATE, precision=precision)
+
+
+def random_texts(count, rng, median=200):
+    lengths = np.clip(rng.lognormal(np.log(median), 0.45, count), 8, MAX_LENGTH).astype(int)
+    ids = rng.integers(1000, 30_000, (count, lengths.max())) * (np.arange(lengths.max()) < lengths[:, None])
+    return TokenMatrix(ids, lengths, 0), rng.random((count, LABELS)) < 0.02
+
+
+def seconds(work):
+    """Of the first call, and the median of the later ones."""
+    times = []
+    for _ in range(REPEATS + 1):
+        torch.cuda.synchronize()
+        started = time.perf_counter()
+        work()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return times[0], statistics.median(times[1:])
+
+
+def time_ours(training, labels, pool, rng):
+    network = Network(transformers.BertModel(transformers.BertConfig()), "linear", LABELS).cuda()
+    optimiser = Optimiser(network, settings())
+
+    def epoch():
+        network.train()
+        for batch in training_batches(training.lengths, BATCH, rng):
+            optimiser.step(training, labels, batch)
+
+    def score():
+        network.eval()
+        with autocast("auto"):
+            map_batches(pool, network)
+
+    return {"training": seconds(epoch), "scoring": seconds(score)}
+
+
+def time_plain(training, labels, pool, rng, bf16):
+    """What the transformers tutorials do: shuffled batches, each padded to its longest text."""
+    config = transformers.BertConfig(num_labels=LABELS, problem_type="multi_label_classification")
+    model = transformers.BertForSequenceClassification(config).cuda()
+    adam = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
+
+    def forward(tokens, rows, **extra):
+        ids, mask = (torch.from_numpy(array).cuda() for array in tokens.batch(rows, tokens.lengths[rows].max()))
+        with torch.autocast("cuda", torch.bfloat16, enabled=bf16):
+            return model(input_ids=ids, attention_mask=mask, **extra)
+
+    def batches(rows):
+        return np.split(rows, range(BATCH, len(rows), BATCH))
+
+    def epoch():
+        model.train()
+        for rows in batches(rng.permutation(len(training))):
+            adam.zero_grad()
+            forward(training, rows, labels=torch.from_numpy(labels[rows]).float().cuda()).loss.backward()
+            adam.step()
+
+    @torch.no_grad()
+    def score():
+        model.eval()
+        torch.cat([forward(pool, rows).logits.float() for rows in batches(np.arange(len(pool)))]).cpu()
+
+    return {"training": seconds(epoch), "scoring": seconds(score)}
+
+
+def trained_logits(network, tokens, labels, precision):
+    """After two epochs without dropout, whose draws differ between devices."""
+    network = copy.deepcopy(network).to(device()).eval()
+    optimiser, rng = Optimiser(network, settings(precision)), np.random.default_rng(0)
+    for _ in range(2):
+        for batch in training_batches(tokens.lengths, BATCH, rng):
+            optimiser.step(tokens, labels, batch)
+    with autocast(precision):
+        return map_batches(tokens, network)
+
+
+def errors_against_cpu(config, head, rng):
+    """Relative to what training changed, so that a step that did nothing would show as 1."""
+    torch.manual_seed(0)
+    network = Network(transformers.AutoModel.from_config(config), head, LABELS).eval()
+    tokens, labels = random_texts(60, rng, median=40)
+    with patch("torch.cuda.is_available", return_value=False):
+        before, on_cpu = map_batches(tokens, network), trained_logits(network, tokens, labels, "fp32")
+    change = np.linalg.norm(on_cpu - before)
+    return {
+        precision: float(np.linalg.norm(trained_logits(network, tokens, labels, precision) - on_cpu) / change)
+        for precision in ("fp32", "auto")
+    }
+
+
+def error_with_little_memory(rng):
+    """Real out-of-memory errors must split the batch and change nothing else."""
+    network = Network(transformers.BertModel(transformers.BertConfig()), "linear", LABELS).eval()
+    tokens, labels = random_texts(48, rng, median=480)
+    unlimited = trained_logits(network, tokens, labels, "fp32")
+    torch.cuda.empty_cache()
+    before = torch.cuda.memory_stats()["num_ooms"]
+    torch.cuda.set_per_process_memory_fraction((5e9 + torch.cuda.memory_reserved()) / torch.cuda.mem_get_info()[1])
+    limited = trained_logits(network, tokens, labels, "fp32")
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.cuda.memory_stats()["num_ooms"] > before, "the limit was never hit"
+    return float(np.linalg.norm(limited - unlimited) / np.linalg.norm(unlimited))
+
+
+def main():
+    if not torch.cuda.is_available():
+        raise SystemExit("there is no CUDA device")
+    rng = np.random.default_rng(0)
+    print(torch.cuda.get_device_name(), "torch", torch.__version__, "transformers", transformers.__version__)
+    (training, labels), (pool, _) = random_texts(TRAINING_TEXTS, rng), random_texts(POOL_TEXTS, rng)
+    times = {"ours": time_ours(training, labels, pool, rng)}
+    times |= {name: time_plain(training, labels, pool, rng, name == "plain bf16") for name in ("plain bf16", "plain fp32")}
+    for name, cases in times.items():
+        for case, (first, later) in cases.items():
+            ratio = later / times["ours"][case][1]
+            print(f"{name:10} {case:8} first {first:6.2f} s, then {later:6.2f} s ({ratio:.1f}x ours)", flush=True)
+
+    small = {"num_hidden_layers": 2, "vocab_size": 30_522, "pad_token_id": 0}
+    checks = [("bert", "linear", {}), ("bert", "cnn", small)]
+    checks += [(kind, "linear", small) for kind in ("distilbert", "roberta", "xlm-roberta", "electra")]
+    for kind, head, sizes in checks:
+        errors = errors_against_cpu(transformers.AutoConfig.for_model(kind, **sizes), head, rng)
+        print(f"{kind} with the {head} head, error against the CPU: {json.dumps(errors)}", flush=True)
+        assert errors["fp32"] < 0.01 and errors["auto"] < 0.1
+    error = error_with_little_memory(rng)
+    print(f"error with 5 GB of memory: {error:.2g}")
+    assert error < 0.01
+
+
+if __name__ == "__main__":
+    main()

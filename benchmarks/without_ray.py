@@ -1,0 +1,59 @@
+"""Runs a sweep in plain processes, with no Ray, Tune or MLflow, and writes the same files as `ral-ray run`.
+
+    python -m benchmarks.without_ray PROCESSES CONFIG [KEY=VALUE ...]
+
+It is the yardstick for what orchestration costs, and a way to use a GPU host that has no Ray.
+"""
+
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
+
+from ral_ray.config import Experiment
+from ral_ray.config_file import load_experiment
+from ral_ray.corpus.load import load_corpus
+from ral_ray.corpus.summary import summarise
+from ral_ray.pool.pool import Pool
+from ral_ray.record.folder import RunFolder
+from ral_ray.record.manifest import update_manifest
+from ral_ray.record.publish import publish
+from ral_ray.record.recorder import RecordedTrial
+from ral_ray.trials import Trial, plan_trials
+from ral_ray.workers import Workers
+
+
+@cache
+def pool_of(dataset, data):
+    return Pool(load_corpus(dataset, data))
+
+
+def play(experiment: Experiment, trial: Trial) -> None:
+    started, folder = time.perf_counter(), RunFolder(experiment.output)
+    dataset = next(dataset for dataset in experiment.datasets if dataset.name == trial.dataset)
+    running = RecordedTrial(trial, pool_of(dataset, experiment.data), folder, Workers())
+    while not running.record.finished:
+        running.play_round()
+    print(f"{trial.name}: {time.perf_counter() - started:.0f} s", flush=True)
+
+
+def main(processes: str, config: str, *overrides: str) -> None:
+    experiment = load_experiment(config, overrides)
+    trials = plan_trials(experiment)
+    if any(trial.policy_source or trial.method.agent.policy for trial in trials):
+        sys.exit("starting from a saved policy needs `ral-ray run`")
+    folder = RunFolder(experiment.output)
+    corpora = {dataset.name: summarise(load_corpus(dataset, experiment.data)) for dataset in experiment.datasets}
+    update_manifest(folder, experiment, corpora)
+    os.environ.update(OMP_NUM_THREADS=str(experiment.resources.cpus or 1), TOKENIZERS_PARALLELISM="false")
+    longest_first = sorted(trials, key=lambda trial: (-trial.method.episode_count, trial.update_size or 0))
+    with ProcessPoolExecutor(int(processes), get_context("spawn")) as executor:
+        for played in [executor.submit(play, experiment, trial) for trial in longest_first]:
+            played.result()
+    publish(folder)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,4 @@
+# paper-ceiling for two CPU cores.
+extends: small-main
+strategies: []
+ceiling: true
