@@ -48,9 +48,9 @@ def to_device(array: NDArray[Any]) -> torch.Tensor:
 def map_batches(
     tokens: TokenMatrix, forward: Callable[[torch.Tensor, torch.Tensor], torch.Tensor], cost: int = 1
 ) -> Floats:
-    """`forward`'s row for each text, in the order of the texts. A higher `cost` makes GPU batches smaller."""
+    """`forward`'s row for each text, in the order of the texts. A higher `cost` makes batches smaller."""
     order = np.argsort(-tokens.lengths, kind="stable")
-    budget = max(TOKENS_PER_BATCH[device().type] // cost, TOKENS_PER_BATCH["cpu"])
+    budget = TOKENS_PER_BATCH[device().type] // cost
     outputs, done = [], 0
     while done < len(order):
         width = tokens.lengths[order[done]]

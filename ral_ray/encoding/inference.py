@@ -13,7 +13,7 @@ from ral_ray.encoding.columns import padded
 from ral_ray.encoding.hardware import device, number_format
 from ral_ray.encoding.models import load_encoder, load_language_model, padding_id, tokenize
 
-LOGITS_COST = 8  # a vocabulary of logits per token takes far more memory than a hidden state
+LOGITS_COST = 4  # a vocabulary of logits per token takes far more memory than a hidden state
 
 
 def embed(model: str, texts: list[str], max_length: int, precision: str) -> Floats:
