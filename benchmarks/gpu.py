@@ -27,7 +27,9 @@ TRAINING_TEXTS, POOL_TEXTS, REPEATS = 1100, 10_000, 3
 
 
 def settings(precision="auto"):
-    return SimpleNamespace(batch_size=BATCH, max_length=MAX_LENGTH, learning_rate=LEARNING_RATE, precision=precision)
+    return SimpleNamespace(
+        batch_size=BATCH, max_length=MAX_LENGTH, learning_rate=LEARNING_RATE, precision=precision
+    )
 
 
 def random_texts(count, rng, median=200):
@@ -72,7 +74,9 @@ def time_plain(training, labels, pool, rng, bf16):
     adam = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
 
     def forward(tokens, rows, **extra):
-        ids, mask = (torch.from_numpy(array).cuda() for array in tokens.batch(rows, tokens.lengths[rows].max()))
+        ids, mask = (
+            torch.from_numpy(array).cuda() for array in tokens.batch(rows, tokens.lengths[rows].max())
+        )
         with torch.autocast("cuda", torch.bfloat16, enabled=bf16):
             return model(input_ids=ids, attention_mask=mask, **extra)
 
@@ -126,7 +130,9 @@ def error_with_little_memory(rng):
     unlimited = trained_logits(network, tokens, labels, "fp32")
     torch.cuda.empty_cache()
     before = torch.cuda.memory_stats()["num_ooms"]
-    torch.cuda.set_per_process_memory_fraction((5e9 + torch.cuda.memory_reserved()) / torch.cuda.mem_get_info()[1])
+    torch.cuda.set_per_process_memory_fraction(
+        (5e9 + torch.cuda.memory_reserved()) / torch.cuda.mem_get_info()[1]
+    )
     limited = trained_logits(network, tokens, labels, "fp32")
     torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > before, "the limit was never hit"
@@ -140,11 +146,17 @@ def main():
     print(torch.cuda.get_device_name(), "torch", torch.__version__, "transformers", transformers.__version__)
     (training, labels), (pool, _) = random_texts(TRAINING_TEXTS, rng), random_texts(POOL_TEXTS, rng)
     times = {"ours": time_ours(training, labels, pool, rng)}
-    times |= {name: time_plain(training, labels, pool, rng, name == "plain bf16") for name in ("plain bf16", "plain fp32")}
+    times |= {
+        name: time_plain(training, labels, pool, rng, name == "plain bf16")
+        for name in ("plain bf16", "plain fp32")
+    }
     for name, cases in times.items():
         for case, (first, later) in cases.items():
             ratio = later / times["ours"][case][1]
-            print(f"{name:10} {case:8} first {first:6.2f} s, then {later:6.2f} s ({ratio:.1f}x ours)", flush=True)
+            print(
+                f"{name:10} {case:8} first {first:6.2f} s, then {later:6.2f} s ({ratio:.1f}x ours)",
+                flush=True,
+            )
 
     small = {"num_hidden_layers": 2, "vocab_size": 30_522, "pad_token_id": 0}
     checks = [("bert", "linear", {}), ("bert", "cnn", small)]

@@ -45,7 +45,9 @@ def main(processes: str, config: str, *overrides: str) -> None:
     if any(trial.policy_source or trial.method.agent.policy for trial in trials):
         sys.exit("starting from a saved policy needs `ral-ray run`")
     folder = RunFolder(experiment.output)
-    corpora = {dataset.name: summarise(load_corpus(dataset, experiment.data)) for dataset in experiment.datasets}
+    corpora = {
+        dataset.name: summarise(load_corpus(dataset, experiment.data)) for dataset in experiment.datasets
+    }
     update_manifest(folder, experiment, corpora)
     os.environ.update(OMP_NUM_THREADS=str(experiment.resources.cpus or 1), TOKENIZERS_PARALLELISM="false")
     longest_first = sorted(trials, key=lambda trial: (-trial.method.episode_count, trial.update_size or 0))

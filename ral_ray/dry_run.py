@@ -19,7 +19,7 @@ def describe_sweep(experiment: Experiment) -> RenderableType:
         table.add_row(*map(Text, (trial.name, method.classifier.kind, labels, _actors(trial))))
     on_gpus = trial_demand(resources, trials, [{"CPU": 1, "GPU": 1}])
     on_cpus = trial_demand(resources, trials, [{"CPU": 1}])
-    needs = str(on_gpus) if on_gpus == on_cpus else f"{on_gpus}, or {on_cpus} where there are no GPUs"
+    needs = str(on_gpus) if on_gpus == on_cpus else f"{on_gpus}, or without GPUs {on_cpus}"
     lines = [f"{len(trials)} trials, written to {experiment.output}", f"Each needs, on one node: {needs}"]
     if experiment.ceiling and experiment.classifier.kind == "finetune":
         lines.append(f"Processes that fine-tune each ceiling: {resources.ceiling_workers or 'one per GPU'}")

@@ -17,7 +17,9 @@ class GraphedStep:
 
     def __init__(self, step: Callable[..., torch.Tensor]) -> None:
         self._step = step
-        self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, list[torch.Tensor], torch.Tensor]] = {}
+        self._graphs: dict[
+            tuple[int, ...], tuple[torch.cuda.CUDAGraph, list[torch.Tensor], torch.Tensor]
+        ] = {}
         self._memory = torch.cuda.graph_pool_handle()
         self._stream = torch.cuda.Stream()
 

@@ -40,7 +40,9 @@ class Optimiser:
     def __init__(self, network: Network, settings: "ClassifierConfig") -> None:
         self._network, self._settings = network, settings
         on_gpu = device().type == "cuda"
-        self._adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True, capturable=on_gpu)
+        self._adam = torch.optim.Adam(
+            network.parameters(), settings.learning_rate, fused=True, capturable=on_gpu
+        )
         self._parts = 1
         recordable = on_gpu and not distributed.is_initialized() and network.model_type in RECORDABLE_MODELS
         self._graphed = GraphedStep(self._descend) if recordable else None
@@ -82,7 +84,10 @@ class Optimiser:
         for ids, mask, labels, weights in zip(*(tensor.chunk(self._parts) for tensor in batch), strict=True):
             with autocast(self._settings.precision):
                 logits = self._network(ids, mask)
-            loss = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none").mean(1) @ weights
+            loss = (
+                functional.binary_cross_entropy_with_logits(logits, labels, reduction="none").mean(1)
+                @ weights
+            )
             loss.backward()
             total += loss.detach()
         gradients = [weight.grad for weight in self._network.parameters() if weight.grad is not None]

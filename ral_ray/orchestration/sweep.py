@@ -55,7 +55,10 @@ class Sweep:
             nodes = live_nodes() + plan.worker_types
             demand = trial_demand(resources, self._trials, nodes)
             require_room(demand, nodes)
-            pools = {name: shared_actor(f"pool:{name}", "ral_ray.pool.pool:Pool", corpus) for name, corpus in self._corpora.items()}
+            pools = {
+                name: shared_actor(f"pool:{name}", "ral_ray.pool.pool:Pool", corpus)
+                for name, corpus in self._corpora.items()
+            }
             folder = shared_actor("folder", "ral_ray.record.folder:RunFolder", self._folder.store.address)
             services = Services(pools, folder)
             self._train_ceilings_in_parallel(standing, services, nodes, use_gpus=demand.gpus["trainer"] > 0)

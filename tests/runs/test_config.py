@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import pytest
+
+from ral_ray.cli import main
+from ral_ray.config import ResourcesConfig
+from ral_ray.config_file import load_experiment, preset_names
+from ral_ray.orchestration.demand import trial_demand
+from ral_ray.trials import plan_trials
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["demo", "budgte=5"], "unknown key 'budgte'; did you mean 'budget'?"),
+        (["demo", "classifier.modle=x"], "unknown key 'classifier.modle'; did you mean 'model'?"),
+        (["demo", "datasets=[{path: hpo, nmae: x}]"], "did you mean 'name'?"),
+        (["demo", "strategies=[randon]"], "unknown strategy 'randon'; did you mean 'random'?"),
+        (["demo", "classifier.kind=fine"], "unknown classifier 'fine'"),
+        (["demo", "agent.rankers=[random]"], "unknown ranker 'random'"),
+        (["demo", "variants.x={strategy: ral, budgte: 1}"], "unknown key 'variants.x.budgte'"),
+        (["demo", "variants.ral={strategy: random}"], "name of a built-in strategy"),
+        (["demo", "datasets=[nowhere.csv]"], "nowhere.csv: no such file"),
+        (["demo", "datasets=[hpo,hpo]"], "two have the same name"),
+        (["demo", "strategies=[absent:Ranker]"], "no module named 'absent'"),
+        (["demo", "agent.policy=absent"], "agent.policy: no such file"),
+        (["demo", "agent.transfer_from=other"], "agent.transfer_from"),
+        (["demo", "seeds=[1,1]"], "'1' is listed twice"),
+        (["demo", "budget=-1"], "budget: Input should be greater than or equal to 0"),
+        (["demo", "resources.trainer_gpus=1.5"], "a fraction of one GPU, or a whole number"),
+        (["demo", "seeds=[0,", "1]"], "not valid YAML"),
+        (["demo", "budget"], "not KEY=VALUE"),
+        (["dmeo"], "did you mean 'demo'?"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing_behind(arguments, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit) as exit:
+        main(["run", *arguments])
+    [line] = capsys.readouterr().err.splitlines()
+    assert exit.value.code == 1 and message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_checking_a_config_imports_nothing_heavy():
+    code = """
+import sys
+from ral_ray.cli import app
+app(["run", "paper-main", "--dry-run"], standalone_mode=False)
+print(sorted({"ray", "mlflow", "torch", "pandas", "numpy"} & set(sys.modules)))
+"""
+    lines = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert lines[-1] == "[]"
+    assert lines[-3].startswith("60 trials") and "1 CPU and 1 GPU" in lines[-2]
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_every_preset_is_valid_and_has_its_own_output(preset):
+    assert load_experiment(preset).output == f"runs/{preset}"
+    if preset.startswith("paper-"):
+        assert (
+            load_experiment(preset.replace("paper-", "small-")).strategies
+            == load_experiment(preset).strategies
+        )
+
+
+def test_update_sizes_multiply_only_strategies_without_an_agent():
+    trials = plan_trials(
+        load_experiment("demo", ["strategies=[ral,dal]", "update_sizes=[25,100]", "seeds=[4]"])
+    )
+    assert [trial.name for trial in trials] == ["hpo/ral/seed4", "hpo/dal-u25/seed4", "hpo/dal-u100/seed4"]
+
+
+def test_a_variant_changes_only_what_it_names():
+    linear = load_experiment("paper-2022", ["classifier.epochs=2"]).method("random-linear")
+    assert (linear.strategy, linear.budget) == ("random", 2000)
+    assert (linear.classifier.head, linear.classifier.epochs, linear.classifier.max_length) == (
+        "linear",
+        2,
+        512,
+    )
+
+
+def test_odd_names_get_distinct_folders_inside_the_output():
+    names = ["..", "a/b", "a-b", "A-b", "a b"]
+    entries = ",".join(f"{{path: hpo, name: '{name}'}}" for name in names)
+    trials = plan_trials(load_experiment("demo", [f"datasets=[{entries}]"]))
+    assert len({trial.folder.lower() for trial in trials}) == len(trials)
+    assert all(trial.folder.count("/") == 2 and ".." not in trial.folder for trial in trials)
+
+
+@pytest.mark.parametrize(
+    ("preset", "resources", "groups"),
+    [
+        ("paper-main", {}, [{"trainer": 0.52, "ranker0": 0.16, "ranker1": 0.16, "ranker2": 0.16}]),
+        ("paper-ceiling", {}, [{"trainer": 1}]),
+        ("demo", {}, [{"trainer": 0.13, "ranker0": 0.04, "ranker1": 0.04, "ranker2": 0.04}]),
+        ("demo", {"trainer_gpus": 0}, []),
+        (
+            "demo",
+            {"trainer_gpus": 2, "ranker_gpus": 0.5},
+            [{"trainer": 2}, {"ranker0": 0.5, "ranker1": 0.5}, {"ranker2": 0.5}],
+        ),
+    ],
+)
+def test_gpu_shares(preset, resources, groups):
+    demand = trial_demand(
+        ResourcesConfig(**resources), plan_trials(load_experiment(preset)), [{"CPU": 8, "GPU": 4}]
+    )
+    assert demand.gpu_groups == groups
+    assert demand.fits({"CPU": 8, "GPU": 4}) and demand.fits({"CPU": 8}) == (not groups)

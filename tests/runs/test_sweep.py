@@ -1,0 +1,169 @@
+"""Whole runs through the command line, on real Ray and real MLflow."""
+
+import contextlib
+import ipaddress
+import re
+import signal
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from small_runs import Run, assert_mlflow_matches, mlflow_runs, outcome, play, settings
+
+from ral_ray.cli import main
+from ral_ray.record.folder import RunFolder
+
+BROKEN_RANKERS = """
+from ral_ray.rankers.base import Ranker
+
+class Crashing(Ranker):
+    def score(self, question, model, rng):
+        raise ZeroDivisionError("planted")
+
+class Short(Ranker):
+    def score(self, question, model, rng):
+        return [1.0]
+"""
+
+
+def records_of(run):
+    folder = RunFolder(str(run.output))
+    return {record.trial.name: record for record in folder.records(folder.manifest().trials)}
+
+
+def watch(run):
+    """The addresses and the processes that a run uses until it ends."""
+    addresses, processes = set(), set()
+    while run.process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            for process in [run.process, *run.process.children(recursive=True)]:
+                processes.add(process)
+                sockets = process.net_connections("inet")
+                addresses |= {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
+                process.cmdline_seen = " ".join(process.cmdline())
+        time.sleep(1)
+    return addresses, processes
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    variants = {"carried": {"strategy": "ral", "agent": {"transfer_from": "hpo"}}}
+    config = settings(
+        datasets=["hpo", {"path": "hpo", "name": "twin"}],
+        strategies=["ral", "carried", "random", "dal"],
+        variants=variants,
+        rankers={"dal": {"max_steps": 100}},
+    )
+    run = Run(folder, config)
+    run.addresses, run.processes = watch(run)
+    run.folder, run.config, run.database = folder, config, f"sqlite:///{folder}/runs/mlflow.db"
+    return run.finish()
+
+
+def test_it_ends_with_the_results_and_no_log_noise(sweep):
+    assert "Running 7 of 7 trials" in sweep.log and "Verdict" in sweep.log
+    assert sweep.log.endswith(f"Report: {sweep.output}/report.html\n")
+    assert not re.search(r"WARNING|INFO|Warning|pid=|Traceback", sweep.log)
+
+
+def test_concurrent_trials_pick_what_one_alone_picks_without_ray(sweep, corpus):
+    for name in ("hpo/ral/seed0", "hpo/random-u15/seed0", "hpo/dal-u15/seed0"):
+        record = records_of(sweep)[name]
+        assert outcome(record.rounds) == outcome(play(record.trial, corpus))
+
+
+def test_alps_and_dal_are_in_progress_at_the_same_moment(sweep):
+    agents = [record for record in records_of(sweep).values() if record.trial.method.learns]
+    pairs = [
+        (played.rankers["alps"], played.rankers["dal"]) for record in agents for played in record.rounds[1:]
+    ]
+    assert any(
+        max(a.started, d.started) < min(a.started + a.seconds, d.started + d.seconds) for a, d in pairs
+    )
+
+
+def test_a_transferred_policy_goes_on_where_its_source_ended(sweep):
+    fresh, carried = (records_of(sweep)[f"twin/{name}/seed0"].rounds[1].agent for name in ("ral", "carried"))
+    assert carried["epsilon"] == 0.2 < fresh["epsilon"]
+
+
+def test_mlflow_has_every_curve_with_its_parameters_and_diagnostics(sweep):
+    assert_mlflow_matches(sweep.database, RunFolder(str(sweep.output)))
+    agent = mlflow_runs(sweep.database)[2]["hpo/ral/seed0"].data
+    assert {"dataset": "hpo", "strategy": "ral", "classifier.kind": "frozen"}.items() <= agent.params.items()
+    assert {"agent/epsilon", "agent/td_loss", "agent/reward", "seconds/ranker/alps", "seconds/train"} <= set(
+        agent.metrics
+    )
+
+
+def test_it_stays_on_loopback_and_starts_nothing_that_calls_out(sweep):
+    addresses = [ipaddress.ip_address(address.removeprefix("::ffff:")) for address in sweep.addresses]
+    assert addresses and all(address.is_loopback for address in addresses), addresses
+    commands = [getattr(process, "cmdline_seen", "") for process in sweep.processes]
+    assert any("raylet" in command for command in commands)
+    assert not any("dashboard/dashboard.py" in command for command in commands)
+
+
+def test_the_report_is_rebuilt_from_the_records(sweep):
+    curves = (sweep.output / "curves.csv").read_bytes()
+    for name in ("curves.csv", "report.html"):
+        (sweep.output / name).unlink()
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", str(sweep.output)])
+    assert (sweep.output / "curves.csv").read_bytes() == curves and (sweep.output / "report.html").exists()
+
+
+def test_adding_a_strategy_runs_only_the_new_trials(sweep):
+    before = records_of(sweep)
+    again = Run(
+        sweep.folder, sweep.config, "strategies=[random,coinflip]", "resources.max_concurrent=1"
+    ).finish()
+    after = records_of(again)
+    assert "Running 2 of 4 trials" in again.log and len(after) == 9
+    assert all(after[name] == record for name, record in before.items())
+    assert_mlflow_matches(sweep.database, RunFolder(str(sweep.output)))
+
+
+def test_the_documented_plugins_work_and_failing_ones_stop_nobody_else(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
+    code, config = (re.search(f"```{kind}\n(.*?)```", manual, re.DOTALL)[1] for kind in ("python", "yaml"))
+    (tmp_path / "mine.py").write_text(code)
+    (tmp_path / "broken.py").write_text(BROKEN_RANKERS)
+    config = settings(**yaml.safe_load(config), resources={"retries": 0})
+    config["strategies"] = ["broken:Short", "broken:Crashing", *config["strategies"]]
+    run = Run(tmp_path, config).finish(status=1)
+
+    records = records_of(run)
+    assert [record.finished for record in records.values()] == [False, False, True, True]
+    assert "mine:Longest" in records["hpo/ral/seed0"].rounds[-1].rankers
+    assert "failed: ZeroDivisionError: planted" in run.log and "must score each of the 580" in run.log
+    assert (
+        "broken.py"
+        in (run.output / records["hpo/broken:Crashing-u15/seed0"].trial.folder / "error.txt").read_text()
+    )
+    _, [parent], children = mlflow_runs(f"sqlite:///{tmp_path}/runs/mlflow.db")
+    assert parent.info.status == children["hpo/broken:Short-u15/seed0"].info.status == "FAILED"
+
+
+def test_a_request_that_can_never_fit_is_an_error(tmp_path):
+    run = Run(tmp_path, settings(resources={"trainer_gpus": 64})).finish(status=1, seconds=90)
+    assert re.match(r"error: resources: a trial needs .* 64.* GPU on one node", run.log.splitlines()[-1])
+
+
+def test_ctrl_c_keeps_the_rounds_and_leaves_no_process(tmp_path):
+    run = Run(tmp_path, settings(strategies=["random"], update_sizes=[1], budget=550))
+    run.wait_for_rounds(3)
+    assert (
+        "in use by another run"
+        in Run(tmp_path, settings(strategies=["random"], budget=550)).finish(status=1).log
+    )
+    children = run.process.children(recursive=True)
+    run.process.send_signal(signal.SIGINT)
+    run.finish(status=130, seconds=90)
+    _, alive = psutil.wait_procs(children, timeout=10)
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert run.log.endswith("The same command resumes the run.\n") and "Traceback" not in run.log
+    assert len((run.output / "curves.csv").read_text().splitlines()) == run.rounds_saved() + 1
