@@ -19,7 +19,8 @@ class SweepProgress:
         self._console, self._goals, self._bought = console, labels_to_buy, dict(labels_bought)
         columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
         self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        self._task = self._bar.add_task("preparing the texts", total=1, completed=self._share)
+        self._task = self._bar.add_task("preparing the texts", total=1)
+        self._bar.update(self._task, completed=self._share)
         self._first: tuple[float, float] | None = None
         self._last_line = time.monotonic()
 

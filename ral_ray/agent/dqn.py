@@ -45,7 +45,8 @@ class Dqn:
         self, states: Floats, budget_left: int, budget: int, most: int, rng: np.random.Generator
     ) -> NDArray[Any]:
         """Steps through the states until they end or `most` are accepted. True for each one accepted."""
-        states, actions = states.copy(), []
+        states = states.copy()
+        actions: list[int] = []
         with one_thread():
             for state, (chance, coin) in zip(states, rng.random((len(states), 2)), strict=True):
                 state[BUDGET_COLUMN] = (budget_left - sum(actions)) / budget

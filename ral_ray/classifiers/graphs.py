@@ -1,4 +1,4 @@
-"""Replays training steps as CUDA graphs: at the papers' batch size, launching kernels costs more than running them."""
+"""Replays training steps as CUDA graphs, since small batches spend longer launching kernels than in them."""
 
 from collections.abc import Callable
 from typing import Any

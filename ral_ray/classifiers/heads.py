@@ -37,7 +37,7 @@ class Convolutions(nn.Module):
         return torch.cat(maxima, dim=1)
 
 
-POOLINGS = {"linear": FirstToken, "cnn": Convolutions}
+POOLINGS: dict[str, type[FirstToken | Convolutions]] = {"linear": FirstToken, "cnn": Convolutions}
 
 
 class Network(nn.Module):

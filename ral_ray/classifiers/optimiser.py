@@ -1,4 +1,4 @@
-"""One optimiser step on one batch, whether that is replayed, split for lack of memory or shared among processes."""
+"""One optimiser step on one batch: replayed, split for lack of memory, or shared among processes."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,6 @@ from torch.nn import functional
 from ral_ray.arrays import Labels, Rows
 from ral_ray.classifiers.graphs import RECORDABLE_MODELS, GraphedStep
 from ral_ray.classifiers.heads import Network
-
 from ral_ray.encoding.batches import TokenMatrix, to_device
 from ral_ray.encoding.hardware import autocast, device
 

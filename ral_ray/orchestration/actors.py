@@ -96,10 +96,10 @@ class ActorWorkers(Workers):
     def _new_host(self, role: str) -> Any:
         # Bundle 0 has the cores of the whole trial; each later one has a group of GPU shares.
         bundle = next((index for index, group in enumerate(self._demand.gpu_groups, 1) if role in group), 0)
+        group = ray.util.get_current_placement_group()
+        assert group is not None, "only a trial hires actors"
         return Host.options(  # type: ignore[attr-defined]
             name=f"{role}@{ray.get_runtime_context().get_actor_id()}",
             num_gpus=self._demand.gpus.get(role, 0),
-            scheduling_strategy=PlacementGroupSchedulingStrategy(
-                ray.util.get_current_placement_group(), bundle
-            ),
+            scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle),
         ).remote(self._demand.cpus)

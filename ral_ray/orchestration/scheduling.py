@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 import warnings
+from pathlib import Path
 from typing import Any, Protocol
 
 from ray import tune
@@ -97,7 +98,7 @@ class _Relay(tune.Callback):
         self._listener.interrupted(self._ours(trial))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._listener.failed(self._ours(trial), str(trial.get_error()), final=False)
+        self._listener.failed(self._ours(trial), Path(trial.error_file).read_text(), final=False)
 
     def _ours(self, tune_trial: Any) -> Trial:
         return self._trials[tune_trial.config["job"]]

@@ -101,12 +101,10 @@ class Tracker:
             self._create(PARENT, self._manifest.name, {"ral_ray.output": self._folder.store.address})
 
     def _existing_runs(self) -> list[Run]:
-        runs, page, condition = [], None, f"tags.`{SWEEP_TAG}` = '{self._manifest.id}'"
-        while page is None or page.token:
-            page = self._client.search_runs(
-                [self._experiment], condition, page_token=page.token if page else None
-            )
-            runs += page
+        condition = f"tags.`{SWEEP_TAG}` = '{self._manifest.id}'"
+        runs = list(page := self._client.search_runs([self._experiment], condition))
+        while page.token:
+            runs += (page := self._client.search_runs([self._experiment], condition, page_token=page.token))
         return runs
 
     def _create(self, key: str, name: str, tags: dict[str, str], started: float | None = None) -> None:

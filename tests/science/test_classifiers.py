@@ -3,8 +3,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from small_runs import FINETUNE, small_bert, trial
 from sklearn.kernel_ridge import KernelRidge
+from small_runs import FINETUNE, small_bert, trial
 
 from ral_ray.classifiers import frozen, kernel
 from ral_ray.classifiers.finetune import FineTuned

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -70,6 +71,11 @@ def bought(rounds):
     return [text_id for played in rounds for text_id in played.ids]
 
 
+def _hear_ctrl_c():
+    """A shell makes background jobs, such as a CI run, ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Run:
     """`ral-ray run` in a process of its own, with `folder` as its working folder."""
 
@@ -83,7 +89,7 @@ class Run:
         }
         with self._log.open("w") as log:
             self.process = psutil.Popen(
-                command, cwd=folder, env=inherited | environment, stdout=log, stderr=subprocess.STDOUT
+                command, cwd=folder, env=inherited | environment, stdout=log, stderr=subprocess.STDOUT, preexec_fn=_hear_ctrl_c
             )
 
     @property
