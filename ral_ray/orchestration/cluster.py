@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ral_ray.errors import UserError
 from ral_ray.orchestration.demand import Demand, Node, describe
-from ral_ray.orchestration.launcher import ClusterPlan
+from ral_ray.orchestration.launcher import ClusterPlan, cluster_plan
 from ral_ray.orchestration.quiet import SWITCHES
 
 WORKER_SETTINGS = {
@@ -52,11 +52,11 @@ def wait_for_workers(expected: int, seconds: float, say: Callable[[str], None]) 
     while (joined := len(live_nodes()) - 1) < expected:
         if time.monotonic() > deadline:
             raise UserError(
-                f"only {joined} of {expected} worker nodes joined in {seconds:g} s; see `ray status`, "
-                f"or start without the others by resources.workers={joined}"
+                f"only {joined} of {expected} worker nodes joined in {seconds:g} s{_name_missing()}; see "
+                f"`ray status`, raise resources.wait_seconds, or start now by resources.workers={joined}"
             )
         if joined != reported:
-            say(f"Waiting for worker nodes: {joined} of {expected} have joined")
+            say(f"Waiting for worker nodes: {joined} of {expected} have joined{_name_missing()}")
             reported = joined
         time.sleep(1)
 
@@ -65,6 +65,12 @@ def require_room(demand: Demand, nodes: list[Node]) -> None:
     if not any(map(demand.fits, nodes)):
         offers = "; ".join(sorted(set(map(describe, nodes))))
         raise UserError(f"resources: a trial needs {demand} on one node, but the nodes have {offers}")
+
+
+def _name_missing() -> str:
+    present = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
+    missing = [address for address in cluster_plan().worker_addresses if address not in present]
+    return f" (missing: {', '.join(missing)})" if missing else ""
 
 
 def _start_here() -> None:
