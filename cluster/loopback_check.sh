@@ -112,6 +112,6 @@ succeeds remote head 'test -d runs/demo'
 step "ray down"
 succeeds client ray down --yes cluster.yaml
 # Ray stops only the head. A worker leaves when it has not heard from the head for a minute.
-for _ in {1..120}; do if pgrep -x 'raylet|gcs_server' >/dev/null; then sleep 1; fi; done
-fails pgrep -ax 'raylet|gcs_server'
+for _ in {1..120}; do if pgrep -x 'raylet|gcs_.*' >/dev/null; then sleep 1; fi; done
+fails pgrep -ax 'raylet|gcs_.*'
 step "Passed"
