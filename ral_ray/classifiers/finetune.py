@@ -13,6 +13,7 @@ from ral_ray.classifiers.base import Classifier, Training
 from ral_ray.classifiers.heads import Network
 from ral_ray.classifiers.metrics import cross_entropy
 from ral_ray.classifiers.optimiser import Optimiser, own_share, sum_over_processes
+from ral_ray.classifiers.vocabulary import training_only
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
 from ral_ray.encoding.features import Tokens
@@ -28,34 +29,13 @@ class FineTuned(Classifier):
         super().__init__(context)
         self._settings = context.settings.classifier
         self._network = self._untrained().to(device())
-        self._optimiser = Optimiser(self._network, self._settings)
 
     def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
         if not self._settings.carry_over:
             self._network.load_state_dict(self._untrained().state_dict())
-        self._optimiser.restart()
         tokens = self._tokens("pool", rows)
-        steps, epoch_losses = 0, []
-        best_loss, best_epoch, best_weights = math.inf, -1, None
-        with seeded(rng):
-            for epoch in range(self._settings.epochs):
-                self._network.train()
-                batches = training_batches(tokens.lengths, self._settings.batch_size, rng)
-                losses = [self._optimiser.step(tokens, labels, batch) * len(batch) for batch in batches]
-                steps += len(batches)
-                epoch_losses.append(torch.stack(losses).sum().item() / len(rows))
-                if (loss := self._validation_loss(validation)) < best_loss:
-                    best_loss, best_epoch, best_weights = (
-                        loss,
-                        epoch,
-                        copy.deepcopy(self._network.state_dict()),
-                    )
-                elif epoch - best_epoch >= self._settings.patience:
-                    break
-        if best_weights is None:
-            raise UserError("fine-tuning diverged; lower classifier.learning_rate")
-        self._network.load_state_dict(best_weights)
-        return Training(steps, epoch_losses)
+        with seeded(rng), training_only(tokens.ids, self._network.encoder):
+            return self._train(tokens, labels, validation, rng)
 
     def predict(self, split: SplitName, rows: Rows) -> Floats:
         return expit(self._infer(split, rows, self._network))
@@ -68,6 +48,27 @@ class FineTuned(Classifier):
 
     def restore(self, state: State) -> None:
         load_weights(self._network, state)
+
+    def _train(
+        self, tokens: TokenMatrix, labels: Labels, validation: Labels, rng: np.random.Generator
+    ) -> Training:
+        optimiser = Optimiser(self._network, self._settings)
+        steps, epoch_losses = 0, []
+        best_loss, best_epoch, best_weights = math.inf, -1, None
+        for epoch in range(self._settings.epochs):
+            self._network.train()
+            batches = training_batches(tokens.lengths, self._settings.batch_size, rng)
+            losses = [optimiser.step(tokens, labels, batch) * len(batch) for batch in batches]
+            steps += len(batches)
+            epoch_losses.append(torch.stack(losses).sum().item() / len(tokens))
+            if (loss := self._validation_loss(validation)) < best_loss:
+                best_loss, best_epoch, best_weights = loss, epoch, copy.deepcopy(self._network.state_dict())
+            elif epoch - best_epoch >= self._settings.patience:
+                break
+        if best_weights is None:
+            raise UserError("fine-tuning diverged; lower classifier.learning_rate")
+        self._network.load_state_dict(best_weights)
+        return Training(steps, epoch_losses)
 
     def _untrained(self) -> Network:
         encoder = copy.deepcopy(load_encoder(self._settings.model, torch.float32))

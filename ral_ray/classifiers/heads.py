@@ -44,7 +44,6 @@ class Network(nn.Module):
     def __init__(self, encoder: Any, head: str, label_count: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.model_type: str = encoder.config.model_type
         self.pooling = POOLINGS[head](encoder.config.hidden_size)
         self.output = nn.Sequential(
             nn.Dropout(self.pooling.dropout), nn.Linear(self.pooling.size, label_count)

@@ -1,6 +1,5 @@
-"""One optimiser step on one batch: replayed, split for lack of memory, or shared among processes."""
+"""One optimiser step on one batch: split for lack of memory, or shared among processes."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,15 +9,12 @@ from torch import distributed
 from torch.nn import functional
 
 from ral_ray.arrays import Labels, Rows
-from ral_ray.classifiers.graphs import RECORDABLE_MODELS, GraphedStep
 from ral_ray.classifiers.heads import Network
 from ral_ray.encoding.batches import TokenMatrix, to_device
 from ral_ray.encoding.hardware import autocast, device
 
 if TYPE_CHECKING:  # so that the GPU benchmark runs on a host without pydantic
     from ral_ray.config import ClassifierConfig
-
-GRAPH_WIDTH_STEP = 32
 
 
 def own_share(rows: Rows) -> Rows:
@@ -38,44 +34,25 @@ def sum_over_processes(tensors: list[torch.Tensor]) -> None:
 class Optimiser:
     def __init__(self, network: Network, settings: "ClassifierConfig") -> None:
         self._network, self._settings = network, settings
-        on_gpu = device().type == "cuda"
-        self._adam = torch.optim.Adam(
-            network.parameters(), settings.learning_rate, fused=True, capturable=on_gpu
-        )
+        self._adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
         self._parts = 1
-        recordable = on_gpu and not distributed.is_initialized() and network.model_type in RECORDABLE_MODELS
-        self._graphed = GraphedStep(self._descend) if recordable else None
-
-    def restart(self) -> None:
-        """Forgets Adam's moments, as a new optimiser would, but in place since the graphs point to them."""
-        for moments in self._adam.state.values():
-            for moment in moments.values():
-                moment.zero_()
 
     def step(self, tokens: TokenMatrix, labels: Labels, batch: Rows) -> torch.Tensor:
         """The batch's mean loss, left on the device so that the caller need not wait for it."""
         while True:
             try:
-                arrays = self._arrays(tokens, labels, batch)
-                return self._graphed(*arrays) if self._graphed else self._descend(*map(to_device, arrays))
+                return self._descend(*map(to_device, self._arrays(tokens, labels, batch)))
             except torch.OutOfMemoryError:
-                if self._graphed:
-                    self._graphed = None
-                elif self._parts < len(batch):
-                    self._parts *= 2
-                else:
+                if self._parts >= len(batch):
                     raise
+                self._parts *= 2
 
     def _arrays(self, tokens: TokenMatrix, labels: Labels, batch: Rows) -> list[NDArray[Any]]:
-        """Rows of no weight fill a graph's fixed shape, and give every process a gradient to add."""
+        """A process whose share is empty gets a row of no weight, so that it has a gradient to add."""
         own = own_share(batch)
-        size = self._settings.batch_size if self._graphed else max(len(own), 1)
-        rows = np.concatenate([own, np.full(size - len(own), batch[0])])
-        weights = ((np.arange(size) < len(own)) / len(batch)).astype(np.float32)
-        width = int(tokens.lengths[rows].max())
-        if self._graphed:
-            width = min(math.ceil(width / GRAPH_WIDTH_STEP) * GRAPH_WIDTH_STEP, self._settings.max_length)
-        return [*tokens.batch(rows, width), labels[rows].astype(np.float32), weights]
+        rows = own if len(own) else batch[:1]
+        weights = np.full(len(rows), bool(len(own)) / len(batch), np.float32)
+        return [*tokens.batch(rows, tokens.lengths[rows].max()), labels[rows].astype(np.float32), weights]
 
     def _descend(self, *batch: torch.Tensor) -> torch.Tensor:
         self._adam.zero_grad()
