@@ -17,8 +17,8 @@ import numpy as np
 import torch
 import transformers
 
-from ral_ray.classifiers.heads import Network
-from ral_ray.classifiers.optimiser import Optimiser
+from ral_ray.classifiers.heads import Convolutions, FirstToken, Network
+from ral_ray.classifiers.optimiser import Examples, Optimiser
 from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
 from ral_ray.encoding.hardware import autocast, device
 
@@ -38,6 +38,10 @@ def random_texts(count, rng, median=200):
     return TokenMatrix(ids, lengths, 0), rng.random((count, LABELS)) < 0.02
 
 
+def examples(tokens, labels):
+    return Examples(tokens, labels, np.zeros((len(labels), 1), np.float32))
+
+
 def seconds(work):
     """Of the first call, and the median of the later ones."""
     times = []
@@ -51,13 +55,13 @@ def seconds(work):
 
 
 def time_ours(training, labels, pool, rng):
-    network = Network(transformers.BertModel(transformers.BertConfig()), "linear", LABELS).cuda()
+    network = Network(transformers.BertModel(transformers.BertConfig()), FirstToken(768), LABELS).cuda()
     optimiser = Optimiser(network, settings())
 
     def epoch():
         network.train()
         for batch in training_batches(training.lengths, BATCH, rng):
-            optimiser.step(training, labels, batch)
+            optimiser.step(examples(training, labels), batch)
 
     def score():
         network.eval()
@@ -104,7 +108,7 @@ def trained_logits(network, tokens, labels, precision):
     optimiser, rng = Optimiser(network, settings(precision)), np.random.default_rng(0)
     for _ in range(2):
         for batch in training_batches(tokens.lengths, BATCH, rng):
-            optimiser.step(tokens, labels, batch)
+            optimiser.step(examples(tokens, labels), batch)
     with autocast(precision):
         return map_batches(tokens, network)
 
@@ -112,7 +116,11 @@ def trained_logits(network, tokens, labels, precision):
 def errors_against_cpu(config, head, rng):
     """Relative to what training changed, so that a step that did nothing would show as 1."""
     torch.manual_seed(0)
-    network = Network(transformers.AutoModel.from_config(config), head, LABELS).eval()
+    network = Network(
+        transformers.AutoModel.from_config(config),
+        {"linear": FirstToken, "cnn": Convolutions}[head](config.hidden_size),
+        LABELS,
+    ).eval()
     tokens, labels = random_texts(60, rng, median=40)
     with patch("torch.cuda.is_available", return_value=False):
         before, on_cpu = map_batches(tokens, network), trained_logits(network, tokens, labels, "fp32")
@@ -125,7 +133,7 @@ def errors_against_cpu(config, head, rng):
 
 def error_with_little_memory(rng):
     """Real out-of-memory errors must split the batch and change nothing else."""
-    network = Network(transformers.BertModel(transformers.BertConfig()), "linear", LABELS).eval()
+    network = Network(transformers.BertModel(transformers.BertConfig()), FirstToken(768), LABELS).eval()
     tokens, labels = random_texts(48, rng, median=480)
     unlimited = trained_logits(network, tokens, labels, "fp32")
     torch.cuda.empty_cache()

@@ -8,6 +8,7 @@ data: {root: data, min_label_count: 50, max_pool: 4000, max_validation: 500, max
 ceiling: true
 classifier:
   kind: finetune
+  recipe: paper
   model: google/bert_uncased_L-2_H-128_A-2
   max_length: 32
   learning_rate: 1.0e-3  # the best of 3e-4, 1e-3 and 3e-3 on validation, for both heads and corpora

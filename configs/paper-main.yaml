@@ -7,6 +7,7 @@ update_sizes: [100]
 data: {root: data, min_label_count: 50}
 classifier:
   kind: finetune
+  recipe: paper
   model: google-bert/bert-base-uncased
   max_length: 512
   head: linear

@@ -7,6 +7,7 @@ budget: 200
 data: {min_label_count: 200, max_pool: 1500, max_validation: 250, max_test: 500}
 classifier:
   kind: finetune
+  recipe: paper
   model: google/bert_uncased_L-2_H-128_A-2
   max_length: 32
   epochs: 5

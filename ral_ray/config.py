@@ -12,7 +12,7 @@ from ral_ray.plugins import is_plugin, suggest
 from ral_ray.rankers import RANKERS
 from ral_ray.section import Section
 
-AGENTS = ("ral", "ral-nostrats", "coinflip")
+AGENTS = ("ral-plus", "ral", "ral-nostrats", "coinflip")
 STRATEGIES = ("random", *RANKERS, *AGENTS)
 CEILING = "ceiling"
 
@@ -49,6 +49,9 @@ class ClassifierConfig(Section):
     model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="Hub name or folder")
     max_length: int = Field(128, ge=8, description="Tokens read of each text")
     precision: Literal["auto", "fp32"] = Field("auto", description="`auto` is bf16 where the hardware has it")
+    recipe: Literal["residual", "paper"] = Field(
+        "residual", description="`finetune`: `residual` corrects the frozen classifier; `paper` starts anew"
+    )
     head: Literal["linear", "cnn"] = Field("linear", description="`finetune`: `linear` or `cnn`")
     epochs: PositiveInt = Field(15, description="`finetune`: most epochs a round")
     patience: PositiveInt = Field(3, description="`finetune`: epochs without a better validation loss")
@@ -81,6 +84,11 @@ class AgentConfig(Section):
     rankers: Annotated[list[RankerName], Distinct] = Field(
         ["alps", "dal", "subword"], description="Rankers in the state of `ral`"
     )
+    plus_rankers: Annotated[list[RankerName], Distinct] = Field(
+        ["rare-uncertainty", "rare-labels", "uncertainty", "label-names"],
+        description="Rankers in the state of `ral-plus`, which always has variance reduction",
+    )
+    learn: bool = Field(True, description="Without it, the agent keeps its starting policy")
     class_predictions: bool = Field(False, description="Add each label's probability to the state")
     window: PositiveInt = Field(50, description="Steps, or labels, between two trainings")
     window_counts: Literal["steps", "labels"] = Field("steps", description="`steps` or `labels`")
@@ -118,6 +126,9 @@ class Protocol(Section):
     budget: NonNegativeInt = Field(1000, description="Labels bought after the initial ones, per episode")
     episodes: PositiveInt = Field(1, description="Episodes of an agent; other strategies run one")
     classifier: ClassifierConfig = ClassifierConfig()
+    final_classifier: ClassifierConfig | None = Field(
+        None, description="Trained once, in the last round, in place of `classifier`"
+    )
     rankers: RankersConfig = RankersConfig()
     agent: AgentConfig = AgentConfig()
     options: dict[str, JsonValue] = Field({}, description="Free-form settings for plug-ins")
@@ -140,6 +151,8 @@ class Method(Protocol):
     def ranker_names(self) -> list[str]:
         if self.strategy == "ral":
             return self.agent.rankers
+        if self.strategy == "ral-plus":
+            return [name for name in self.agent.plus_rankers if name != "variance"]
         return [] if self.has_agent or self.strategy in ("random", CEILING) else [self.strategy]
 
     @property
@@ -166,7 +179,7 @@ class Experiment(Protocol):
         min_length=1, description="Built-in names, files, folders or mappings"
     )
     strategies: Annotated[list[str], Distinct] = Field(
-        ["ral", "random"], description="Built-in strategies, variants or `module:Class` rankers"
+        ["ral-plus", "random"], description="Built-in strategies, variants or `module:Class` rankers"
     )
     variants: dict[str, dict[str, JsonValue]] = Field({}, description="Named strategies with own settings")
     seeds: Annotated[list[NonNegativeInt], Distinct] = Field(

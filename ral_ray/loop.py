@@ -8,7 +8,7 @@ import numpy as np
 
 from ral_ray.arrays import Labels, Rows, State, part, prefixed
 from ral_ray.classifiers.trainer import Fit, Trainer
-from ral_ray.policies import Choice, Policy, Position
+from ral_ray.policies import Choice, Outcome, Policy, Position
 from ral_ray.streams import stream
 from ral_ray.trials import Trial
 
@@ -47,8 +47,8 @@ class Loop:
         self.labelled = np.concatenate([self.labelled, rows])
         self.labels = np.concatenate([self.labels, labels])
         self.annotated = np.union1d(self.annotated, rows)
-        fit = self._trainer.fit(self.labelled, self.labels, position.stream("training"))
-        diagnostics = self._policy.observe(position, fit, ends_episode=self._budget_spent)
+        fit = self._trainer.fit(self.labelled, self.labels, position.stream("training"), self._budget_spent)
+        diagnostics = self._policy.observe(position, Outcome(rows, labels, fit, self._budget_spent))
         self.round += 1
         return fit, diagnostics
 

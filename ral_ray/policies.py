@@ -48,12 +48,20 @@ class Choice:
     ranker_times: dict[str, RankerTime] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    rows: Rows
+    labels: Labels
+    fit: Fit
+    ends_episode: bool
+
+
 class Policy(ABC):
     @abstractmethod
     def choose(self, position: Position) -> Choice:
         """At least one candidate, and at most `position.budget_left`."""
 
-    def observe(self, position: Position, fit: Fit, ends_episode: bool) -> dict[str, float]:
+    def observe(self, position: Position, outcome: Outcome) -> dict[str, float]:
         """Hears how the round that began at `position` turned out. Returns diagnostics."""
         return {}
 

@@ -70,7 +70,7 @@ def _load_corpora(experiment: Experiment, console: Console) -> dict[str, Corpus]
         for problem in corpus.problems:
             console.print(f"{dataset.name}: {problem}")
         for name, split in corpus.splits.items():
-            if split.labels.nnz == 0:
+            if split.labels.nnz == 0 and (name, experiment.data.max_validation) != ("validation", 0):
                 raise UserError(
                     f"{dataset.name}: none of the {len(split)} {name} texts has a label; "
                     "check data.min_label_count and the size caps, or see `ral-ray inspect`"

@@ -5,17 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ral_ray.agent.coin import Coin
-from ral_ray.agent.policy import AgentPolicy
 from ral_ray.agent.saved_policy import describe_policy, read_policy
 from ral_ray.agent.state import feature_names
 from ral_ray.arrays import State
-from ral_ray.classifiers.trainer import Trainer
 from ral_ray.loop import Loop
-from ral_ray.policies import Policy, RandomPolicy, RankerPolicy
 from ral_ray.pool.pool import Pool
-from ral_ray.rankers.panel import Panel
 from ral_ray.record.rounds import Round
+from ral_ray.team import hire_team
 from ral_ray.trials import Trial
 from ral_ray.workers import Workers
 
@@ -25,10 +21,7 @@ class Simulation:
         self._trial, self._pool, self._workers = trial, pool, workers
         outline = pool.outline()
         self._features = feature_names(trial.method, outline.label_keys)
-        self._trainer: Trainer = workers.hire(
-            "trainer", "ral_ray.classifiers.trainer:Trainer", pool, trial.method, trial.seed
-        )
-        policy = self._hire_policy()
+        self._trainer, policy, self._agent = hire_team(trial, pool, workers)
         self._loop = Loop(trial, outline.sizes["pool"], len(outline.label_keys), self._trainer, policy)
 
     @property
@@ -84,18 +77,3 @@ class Simulation:
             if method.learns
             else None
         )
-
-    def _hire_policy(self) -> Policy:
-        method, seed, hire = self._trial.method, self._trial.seed, self._workers.hire
-        advisers = {
-            name: hire(f"ranker{slot}", "ral_ray.rankers.adviser:Adviser", name, self._pool, method, seed)
-            for slot, name in enumerate(method.ranker_names)
-        }
-        panel = Panel(self._workers, self._trainer, advisers)
-        if method.learns:
-            self._agent = hire("agent", "ral_ray.agent.dqn:Dqn", method.agent, len(self._features), seed)
-            return AgentPolicy(method, self._agent, panel, self._trainer)
-        if method.has_agent:
-            return AgentPolicy(method, Coin(), panel, self._trainer)
-        update_size = self._trial.update_size or 0  # a ceiling has none, and ends with its first round
-        return RankerPolicy(update_size, panel) if advisers else RandomPolicy(update_size)

@@ -1,30 +1,24 @@
 """Deep Q-learning over two actions: skip a text (0) or buy its labels (1)."""
 
-import copy
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
 from torch.nn import functional
 
+from ral_ray.agent.q_network import QNetwork
 from ral_ray.agent.replay import Replay
 from ral_ray.agent.state import BUDGET_COLUMN
 from ral_ray.arrays import Floats, Rows, State, part, prefixed
 from ral_ray.config import AgentConfig
-from ral_ray.encoding.hardware import load_weights, one_thread, seeded, weights_of
-from ral_ray.streams import stream
+from ral_ray.encoding.hardware import one_thread
 
 
 class Dqn:
     def __init__(self, settings: AgentConfig, width: int, seed: int) -> None:
         self._settings = settings
-        with seeded(stream(seed, "q-network")):
-            hidden = settings.hidden_size
-            self._online = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, 2))
-        self._target = copy.deepcopy(self._online)
-        self._adam = torch.optim.Adam(self._online.parameters(), settings.learning_rate, fused=True)
+        self._online, self._target = (QNetwork(settings, width, 2, seed) for _ in range(2))
         self._replay = Replay.empty(width)
         self._steps = self._updates = 0
 
@@ -62,7 +56,7 @@ class Dqn:
         steps = self._replay.add_reward(reward, ends_episode, self._settings.memory)
         with one_thread():
             diagnostics = {"epsilon": self.epsilon}
-            if self._replay.complete:
+            if self._settings.learn and self._replay.complete:
                 batches = rng.integers(self._replay.complete, size=(steps, self._settings.batch_size))
                 diagnostics["td_loss"] = float(np.mean([self._update(batch) for batch in batches]))
             q_skip, q_accept = self.q_values(self._replay.states[-steps:]).mean(0).tolist()
@@ -70,32 +64,22 @@ class Dqn:
 
     def policy(self) -> State:
         """What another run starts from: the weights, and how far exploration has come."""
-        return {"steps": np.array(self._steps), **prefixed("online", weights_of(self._online))}
+        return {"steps": np.array(self._steps), **self._online.policy()}
 
     def load_policy(self, policy: State) -> None:
         self._steps = int(policy["steps"])
         for network in (self._online, self._target):
-            load_weights(network, part("online", policy))
+            network.load_policy(policy)
 
     def state(self) -> State:
-        state = self.policy() | {"updates": np.array(self._updates)}
-        state |= prefixed("target", weights_of(self._target)) | prefixed("replay", self._replay.state())
-        for index, moments in self._adam.state_dict()["state"].items():
-            state |= prefixed(
-                f"adam/{index}", {name: moment.numpy().copy() for name, moment in moments.items()}
-            )
-        return state
+        state = {"steps": np.array(self._steps), "updates": np.array(self._updates), **self._online.state()}
+        return state | prefixed("target", self._target.policy()) | prefixed("replay", self._replay.state())
 
     def restore(self, state: State) -> None:
-        self.load_policy(state)
-        self._updates = int(state["updates"])
-        load_weights(self._target, part("target", state))
+        self._steps, self._updates = int(state["steps"]), int(state["updates"])
+        self._online.restore(state)
+        self._target.load_policy(part("target", state))
         self._replay = Replay(**part("replay", state))
-        adam = self._adam.state_dict()
-        for key, moment in part("adam", state).items():
-            index, name = key.split("/")
-            adam["state"].setdefault(int(index), {})[name] = torch.tensor(moment)
-        self._adam.load_state_dict(adam)
 
     def _update(self, steps: Rows) -> float:
         replay = self._replay
@@ -107,10 +91,8 @@ class Dqn:
         loss = functional.huber_loss(
             values[torch.arange(len(steps)), torch.from_numpy(replay.actions[steps])], target
         )
-        self._adam.zero_grad()
-        loss.backward()
-        self._adam.step()
+        td_loss = self._online.descend(loss)
         self._updates += 1
         if self._updates % self._settings.target_update == 0:
             self._target.load_state_dict(self._online.state_dict())
-        return loss.item()
+        return td_loss

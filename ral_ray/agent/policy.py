@@ -8,10 +8,10 @@ import numpy as np
 from ral_ray.agent.coin import Coin
 from ral_ray.agent.state import ModelHistory, window_states
 from ral_ray.arrays import Floats, Rows, State, part, prefixed
-from ral_ray.classifiers.trainer import Fit, Trainer
+from ral_ray.classifiers.trainer import Trainer
 from ral_ray.config import Method
-from ral_ray.policies import Choice, Policy, Position
-from ral_ray.rankers.panel import Panel
+from ral_ray.policies import Choice, Outcome, Policy, Position
+from ral_ray.rankers.panel import Panel, rank_table
 from ral_ray.streams import stream
 
 if TYPE_CHECKING:
@@ -29,10 +29,9 @@ class AgentPolicy(Policy):
         settings = self._settings.agent
         if position.round == 1:
             self._queue = self._first_pass(position)
-        advice = self._panel.rank(position.question(settings.window), position)
-        ranks = np.zeros((position.pool_size, len(advice)), np.float32)
-        for column, answer in enumerate(advice.values()):
-            ranks[position.candidates, column] = answer.values
+        question = position.question(settings.window)
+        advice = self._panel.rank(question, position, self._panel.model_outputs(question))
+        ranks = rank_table(advice, question)
 
         by_labels = settings.window_counts == "labels"
         most = min(position.budget_left, settings.window)
@@ -55,12 +54,13 @@ class AgentPolicy(Policy):
                 self._agent.learn(0.0, False, self._stream(position, "learn"))
                 self._history = self._history.after_empty_window()
 
-    def observe(self, position: Position, fit: Fit, ends_episode: bool) -> dict[str, float]:
-        self._history = (self._history if position.round else ModelHistory()).after(fit)
+    def observe(self, position: Position, outcome: Outcome) -> dict[str, float]:
+        self._history = (self._history if position.round else ModelHistory()).after(outcome.fit)
         if position.round == 0:
             return {}
         reward = self._history.reward
-        return {"reward": reward, **self._agent.learn(reward, ends_episode, self._stream(position, "learn"))}
+        learned = self._agent.learn(reward, outcome.ends_episode, self._stream(position, "learn"))
+        return {"reward": reward, **learned}
 
     def state(self) -> State:
         history = {key: np.array(value) for key, value in asdict(self._history).items()}

@@ -13,6 +13,8 @@ BUDGET_COLUMN = 0
 
 
 def feature_names(settings: Method, label_keys: list[str]) -> list[str]:
+    if settings.strategy == "ral-plus":
+        return ["variance", *settings.ranker_names]
     predictions = [f"p({key})" for key in label_keys] if settings.agent.class_predictions else []
     return ["budget", "loss", "loss_slope", "mean_f1", "reward", *settings.ranker_names, *predictions]
 

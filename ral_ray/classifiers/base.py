@@ -14,6 +14,9 @@ from ral_ray.pool.texts import Context
 class Training:
     optimiser_steps: int = 0
     epoch_losses: list[float] = field(default_factory=list)
+    # Calibrated probabilities of the labelled rows, each as if it had not been labelled. A classifier
+    # that has them gets a threshold per label, and needs no validation set.
+    left_out: Floats | None = None
 
 
 class Classifier(ABC):

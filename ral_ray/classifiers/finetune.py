@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,9 +11,9 @@ from scipy.special import expit
 
 from ral_ray.arrays import Floats, Labels, Rows, State
 from ral_ray.classifiers.base import Classifier, Training
-from ral_ray.classifiers.heads import Network
+from ral_ray.classifiers.heads import Convolutions, FirstToken, Network, Pooling
 from ral_ray.classifiers.metrics import cross_entropy
-from ral_ray.classifiers.optimiser import Optimiser, own_share, sum_over_processes
+from ral_ray.classifiers.optimiser import Examples, Optimiser, own_share, sum_over_processes
 from ral_ray.classifiers.vocabulary import training_only
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
@@ -25,23 +26,24 @@ from ral_ray.streams import stream
 
 
 class FineTuned(Classifier):
+    poolings: ClassVar[dict[str, type[Pooling]]] = {"linear": FirstToken, "cnn": Convolutions}
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._settings = context.settings.classifier
         self._network = self._untrained().to(device())
 
     def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
-        if not self._settings.carry_over:
-            self._network.load_state_dict(self._untrained().state_dict())
-        tokens = self._tokens("pool", rows)
-        with seeded(rng), training_only(tokens.ids, self._network.encoder):
-            return self._train(tokens, labels, validation, rng)
+        if not len(validation):
+            raise UserError("data.max_validation: the paper's recipe needs validation texts to stop on")
+        checks = self._examples("validation", np.arange(len(validation)), validation)
+        return self._train(self._examples("pool", rows, labels), checks, rng)
 
     def predict(self, split: SplitName, rows: Rows) -> Floats:
-        return expit(self._infer(split, rows, self._network))
+        return expit(self._infer(self._tokens(split, rows), self._network))
 
     def represent(self, rows: Rows) -> Floats:
-        return self._infer("pool", rows, self._network.represent)
+        return self._infer(self._tokens("pool", rows), self._network.represent)
 
     def state(self) -> State:
         return weights_of(self._network)
@@ -50,37 +52,49 @@ class FineTuned(Classifier):
         load_weights(self._network, state)
 
     def _train(
-        self, tokens: TokenMatrix, labels: Labels, validation: Labels, rng: np.random.Generator
+        self, examples: Examples, checks: Examples, rng: np.random.Generator, may_stay: bool = False
     ) -> Training:
-        optimiser = Optimiser(self._network, self._settings)
-        steps, epoch_losses = 0, []
-        best_loss, best_epoch, best_weights = math.inf, -1, None
-        for epoch in range(self._settings.epochs):
-            self._network.train()
-            batches = training_batches(tokens.lengths, self._settings.batch_size, rng)
-            losses = [optimiser.step(tokens, labels, batch) * len(batch) for batch in batches]
-            steps += len(batches)
-            epoch_losses.append(torch.stack(losses).sum().item() / len(tokens))
-            if (loss := self._validation_loss(validation)) < best_loss:
-                best_loss, best_epoch, best_weights = loss, epoch, copy.deepcopy(self._network.state_dict())
-            elif epoch - best_epoch >= self._settings.patience:
-                break
-        if best_weights is None:
+        """Keeps the epoch with the least loss on `checks` or, if it may, the weights that it began with."""
+        if not self._settings.carry_over:
+            self._network.load_state_dict(self._untrained().state_dict())
+        with seeded(rng), training_only(examples.tokens.ids, self._network.encoder):
+            optimiser = Optimiser(self._network, self._settings)
+            steps, epoch_losses = 0, []
+            best_loss, best_epoch = self._loss(checks) if may_stay else math.inf, -1
+            best_weights = copy.deepcopy(self._network.state_dict())
+            for epoch in range(self._settings.epochs):
+                self._network.train()
+                batches = training_batches(examples.tokens.lengths, self._settings.batch_size, rng)
+                losses = [optimiser.step(examples, batch) * len(batch) for batch in batches]
+                steps += len(batches)
+                epoch_losses.append(torch.stack(losses).sum().item() / len(examples.tokens))
+                if (loss := self._loss(checks)) < best_loss:
+                    best_loss, best_epoch = loss, epoch
+                    best_weights = copy.deepcopy(self._network.state_dict())
+                elif epoch - best_epoch >= self._settings.patience:
+                    break
+            self._network.load_state_dict(best_weights)
+        if best_loss == math.inf:
             raise UserError("fine-tuning diverged; lower classifier.learning_rate")
-        self._network.load_state_dict(best_weights)
         return Training(steps, epoch_losses)
 
     def _untrained(self) -> Network:
         encoder = copy.deepcopy(load_encoder(self._settings.model, torch.float32))
         with seeded(stream(self.context.seed, "head")):
-            return Network(encoder, self._settings.head, len(self.context.texts.label_keys))
+            pooling = self.poolings[self._settings.head](encoder.config.hidden_size)
+            return Network(encoder, pooling, len(self.context.texts.label_keys))
 
-    def _validation_loss(self, gold: Labels) -> float:
-        rows = own_share(np.arange(len(gold)))
-        loss = cross_entropy(gold[rows], self.predict("validation", rows)) if len(rows) else 0.0
-        share = torch.tensor(loss * len(rows) / len(gold), dtype=torch.float64, device=device())
+    def _loss(self, checks: Examples) -> float:
+        rows, loss = own_share(np.arange(len(checks.labels))), 0.0
+        if len(rows):
+            logits = checks.offsets[rows] + self._infer(checks.tokens[rows], self._network)
+            loss = cross_entropy(checks.labels[rows], expit(logits)) * len(rows) / len(checks.labels)
+        share = torch.tensor(loss, dtype=torch.float64, device=device())
         sum_over_processes([share])
         return share.item()
+
+    def _examples(self, split: SplitName, rows: Rows, labels: Labels) -> Examples:
+        return Examples(self._tokens(split, rows), labels, np.zeros((len(rows), 1), np.float32))
 
     def _tokens(self, split: SplitName, rows: Rows) -> TokenMatrix:
         table = self.context.texts.features(
@@ -88,9 +102,7 @@ class FineTuned(Classifier):
         )
         return TokenMatrix.of(table["ids"], padding_id(self._settings.model))
 
-    def _infer(
-        self, split: SplitName, rows: Rows, forward: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-    ) -> Floats:
+    def _infer(self, tokens: TokenMatrix, forward: Callable[..., torch.Tensor]) -> Floats:
         self._network.eval()
         with autocast(self._settings.precision):
-            return map_batches(self._tokens(split, rows), forward)
+            return map_batches(tokens, forward)

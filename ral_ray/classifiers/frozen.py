@@ -4,86 +4,104 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from ral_ray.arrays import Floats, Labels, Rows, State
 from ral_ray.classifiers.base import Classifier, Training
-from ral_ray.classifiers.calibration import fit_sigmoid, label_scales
-from ral_ray.classifiers.kernel import NamePrior, kernel, solve_ridge
+from ral_ray.classifiers.evidence import NameMatch, Names
+from ral_ray.classifiers.kernel import kernel, solve_ridge
+from ral_ray.classifiers.kernel_head import KernelHead
 from ral_ray.classifiers.text_space import Points, TextSpace
 from ral_ray.corpus.corpus import SplitName
-from ral_ray.pool.pool import SHARD_SIZE, shards_holding
+from ral_ray.pool.pool import shards_holding
 from ral_ray.pool.texts import Context
+from ral_ray.streams import stream
 
-MAX_BASIS = 5000  # beyond this many labelled texts, a fit grows only linearly with their number
+MAX_BASIS = 3000  # beyond this many labelled texts, a fit grows only linearly with their number
 MAX_KEPT_BYTES = 2**30
 
 
 @dataclass
 class _Shard:
     points: Points
+    match: NameMatch
     prior: Floats
     kernel: Floats  # against the first texts of the basis; a round adds only the new texts' columns
+    probabilities: Floats | None = None  # under the present fit
 
     @property
     def size_in_bytes(self) -> int:
-        return self.points.embeddings.nbytes + self.prior.nbytes + self.kernel.nbytes
+        return self.points.embeddings.nbytes + 4 * self.prior.nbytes + self.kernel.nbytes
 
 
 class Frozen(Classifier):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._space = TextSpace(context)
-        names = self._space.points("label_names", context.texts.rows("label_names"))
-        self._prior = NamePrior.fit(names, self._space.points("pool", self._space.sample))
-        self._basis_rows: Rows = np.empty(0, np.int64)
+        self._names = Names.fit(self._space)
+        self._rows: Rows = np.empty(0, np.int64)
+        self._columns: Floats = np.empty((0, 0), np.float32)  # the labelled texts' kernel against the basis
         self._kept: dict[tuple[SplitName, int], _Shard] = {}
 
     def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
-        points = self._space.points("pool", rows)
-        self._set_basis(rows[:MAX_BASIS], points[:MAX_BASIS])
-        self._weights = solve_ridge(points, labels - self._prior(points), MAX_BASIS)
-        self._scales = label_scales(self._raw_scores("pool", self._space.sample))
-        scores = self._raw_scores("validation", self.context.texts.rows("validation")) / self._scales
-        self._sigmoid = fit_sigmoid(scores, validation)
-        return Training()
+        return Training(left_out=self._fit(rows, labels))
 
     def predict(self, split: SplitName, rows: Rows) -> Floats:
-        slope, offset = self._sigmoid
-        return expit(self._raw_scores(split, rows) * (slope / self._scales) + offset)
+        return self._gather(split, rows, self._probabilities)
 
     def represent(self, rows: Rows) -> Floats:
-        return self._gather("pool", rows, lambda shard: shard.points.embeddings)
+        return self._space.points("pool", rows).embeddings
 
     def state(self) -> State:
-        return {
-            "basis": self._basis_rows,
-            "weights": self._weights,
-            "scales": self._scales,
-            "sigmoid": self._sigmoid,
-        }
+        """A fit depends on nothing else, and repeating it is quicker than saving it every round."""
+        return {"rows": self._rows, "labels": self._labels}
 
     def restore(self, state: State) -> None:
-        self._set_basis(state["basis"], self._space.points("pool", state["basis"]))
-        self._weights, self._scales, self._sigmoid = state["weights"], state["scales"], state["sigmoid"]
+        self._fit(state["rows"], state["labels"])
 
-    def _set_basis(self, rows: Rows, points: Points) -> None:
-        if not np.array_equal(rows[: len(self._basis_rows)], self._basis_rows):
+    def _fit(self, rows: Rows, labels: Labels) -> Floats:
+        points = self._space.points("pool", rows)
+        self._take_on(rows, points)
+        self._labels, prior = labels, self._names(points).prior
+        self._weights, left_out = solve_ridge(self._columns, labels - prior)
+        left_out += prior
+        sample_scores = self._gather("pool", self._space.sample, self._scores)
+        in_sample = rows < len(sample_scores)
+        sample_scores[rows[in_sample]] = left_out[in_sample]
+        rng = stream(self.context.seed, "negatives", len(rows))
+        self._head, probabilities = KernelHead.fit(points, labels, self._names, left_out, sample_scores, rng)
+        return probabilities
+
+    def _take_on(self, rows: Rows, points: Points) -> None:
+        """Keeps the kernel values of earlier fits, if the new rows only add to theirs."""
+        if not np.array_equal(rows[: len(self._rows)], self._rows):
             self._kept.clear()
-        self._basis_rows, self._basis = rows, points
+            self._columns = self._columns[:0, :0]
+        self._rows, self._basis = rows, points[:MAX_BASIS]
         self._basis_from: dict[int, Points] = {}
+        known = len(self._columns)
+        self._columns = np.vstack(
+            [self._widened(self._columns, points[:known]), kernel(points[known:], self._basis)]
+        )
         while sum(shard.size_in_bytes for shard in self._kept.values()) > MAX_KEPT_BYTES:
             self._kept.popitem()
+        for shard in self._kept.values():
+            shard.probabilities = None
 
-    def _raw_scores(self, split: SplitName, rows: Rows) -> Floats:
-        return self._gather(split, rows, self._shard_scores)
+    def _widened(self, columns: Floats, points: Points) -> Floats:
+        if (known := columns.shape[1]) == len(self._basis):
+            return columns
+        if known not in self._basis_from:
+            self._basis_from[known] = self._basis[known:]
+        return np.hstack([columns, kernel(points, self._basis_from[known])])
 
-    def _shard_scores(self, shard: _Shard) -> Floats:
-        if (known := shard.kernel.shape[1]) < len(self._basis):
-            if known not in self._basis_from:
-                self._basis_from[known] = self._basis[known:]
-            shard.kernel = np.hstack([shard.kernel, kernel(shard.points, self._basis_from[known])])
+    def _scores(self, shard: _Shard) -> Floats:
+        shard.kernel = self._widened(shard.kernel, shard.points)
         return shard.prior + shard.kernel @ self._weights
+
+    def _probabilities(self, shard: _Shard) -> Floats:
+        if shard.probabilities is None:
+            shard.probabilities = self._head(shard.points, shard.match, self._scores(shard))
+        return shard.probabilities
 
     def _gather(self, split: SplitName, rows: Rows, of_shard: Callable[[_Shard], Floats]) -> Floats:
         """Whole shards are computed, so that a text's values never depend on the company it is asked in."""
@@ -94,9 +112,9 @@ class Frozen(Classifier):
     def _shard(self, split: SplitName, number: int) -> _Shard:
         if (split, number) in self._kept:
             return self._kept[split, number]
-        rows = self.context.texts.rows(split)[number * SHARD_SIZE : (number + 1) * SHARD_SIZE]
-        points = self._space.points(split, rows)
-        shard = _Shard(points, self._prior(points), np.empty((len(rows), 0), np.float32))
+        points = self._space.shard(split, number)
+        match = self._names(points)
+        shard = _Shard(points, match, match.prior, np.empty((len(points), 0), np.float32))
         if sum(kept.size_in_bytes for kept in self._kept.values()) < MAX_KEPT_BYTES:
             self._kept[split, number] = shard
         return shard

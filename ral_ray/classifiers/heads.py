@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from ral_ray.encoding.batches import token_mean
+
 
 class FirstToken(nn.Module):
     def __init__(self, hidden_size: int) -> None:
@@ -14,6 +16,11 @@ class FirstToken(nn.Module):
 
     def forward(self, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return hidden[:, 0]
+
+
+class MeanOfTokens(FirstToken):
+    def forward(self, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return token_mean(hidden, mask)
 
 
 class Convolutions(nn.Module):
@@ -37,14 +44,14 @@ class Convolutions(nn.Module):
         return torch.cat(maxima, dim=1)
 
 
-POOLINGS: dict[str, type[FirstToken | Convolutions]] = {"linear": FirstToken, "cnn": Convolutions}
+Pooling = FirstToken | Convolutions
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Any, head: str, label_count: int) -> None:
+    def __init__(self, encoder: Any, pooling: Pooling, label_count: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.pooling = POOLINGS[head](encoder.config.hidden_size)
+        self.pooling = pooling
         self.output = nn.Sequential(
             nn.Dropout(self.pooling.dropout), nn.Linear(self.pooling.size, label_count)
         )

@@ -1,5 +1,6 @@
 """One optimiser step on one batch: split for lack of memory, or shared among processes."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,13 +9,20 @@ from numpy.typing import NDArray
 from torch import distributed
 from torch.nn import functional
 
-from ral_ray.arrays import Labels, Rows
+from ral_ray.arrays import Floats, Labels, Rows
 from ral_ray.classifiers.heads import Network
 from ral_ray.encoding.batches import TokenMatrix, to_device
 from ral_ray.encoding.hardware import autocast, device
 
 if TYPE_CHECKING:  # so that the GPU benchmark runs on a host without pydantic
     from ral_ray.config import ClassifierConfig
+
+
+@dataclass(frozen=True)
+class Examples:
+    tokens: TokenMatrix
+    labels: Labels
+    offsets: Floats  # added to the network's logits
 
 
 def own_share(rows: Rows) -> Rows:
@@ -37,29 +45,31 @@ class Optimiser:
         self._adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
         self._parts = 1
 
-    def step(self, tokens: TokenMatrix, labels: Labels, batch: Rows) -> torch.Tensor:
+    def step(self, examples: Examples, batch: Rows) -> torch.Tensor:
         """The batch's mean loss, left on the device so that the caller need not wait for it."""
         while True:
             try:
-                return self._descend(*map(to_device, self._arrays(tokens, labels, batch)))
+                return self._descend(*map(to_device, self._arrays(examples, batch)))
             except torch.OutOfMemoryError:
                 if self._parts >= len(batch):
                     raise
                 self._parts *= 2
 
-    def _arrays(self, tokens: TokenMatrix, labels: Labels, batch: Rows) -> list[NDArray[Any]]:
+    def _arrays(self, examples: Examples, batch: Rows) -> list[NDArray[Any]]:
         """A process whose share is empty gets a row of no weight, so that it has a gradient to add."""
         own = own_share(batch)
         rows = own if len(own) else batch[:1]
         weights = np.full(len(rows), bool(len(own)) / len(batch), np.float32)
-        return [*tokens.batch(rows, tokens.lengths[rows].max()), labels[rows].astype(np.float32), weights]
+        inputs = examples.tokens.batch(rows, examples.tokens.lengths[rows].max())
+        return [*inputs, examples.offsets[rows], examples.labels[rows].astype(np.float32), weights]
 
     def _descend(self, *batch: torch.Tensor) -> torch.Tensor:
         self._adam.zero_grad()
         total = torch.zeros((), device=device())
-        for ids, mask, labels, weights in zip(*(tensor.chunk(self._parts) for tensor in batch), strict=True):
+        parts = zip(*(tensor.chunk(self._parts) for tensor in batch), strict=True)
+        for ids, mask, offsets, labels, weights in parts:
             with autocast(self._settings.precision):
-                logits = self._network(ids, mask)
+                logits = offsets + self._network(ids, mask)
             loss = (
                 functional.binary_cross_entropy_with_logits(logits, labels, reduction="none").mean(1)
                 @ weights

@@ -63,7 +63,7 @@ def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
     for name, shuffled in _shuffled_splits(rows, usable, data.seed).items():
         kept = shuffled[~lost_all_labels[shuffled]][: caps[name]]
         splits[name] = Split(ids.take(kept), rows.texts.take(kept), labels[kept])
-        if not len(kept):
+        if not len(kept) and caps[name] != 0:
             problems.append(f"The {name} split is empty.")
 
     keys = [rows.label_keys[column] for column in columns]

@@ -86,7 +86,7 @@ class DataConfig(Section):
     root: str = Field(".", description="Folder under which relative dataset paths are found")
     min_label_count: PositiveInt = Field(1, description="Drop labels seen fewer times over all splits")
     max_pool: PositiveInt | None = Field(None, description="Most training texts to choose from")
-    max_validation: PositiveInt | None = Field(None, description="Most validation texts")
+    max_validation: NonNegativeInt | None = Field(None, description="Most validation texts; 0 for none")
     max_test: PositiveInt | None = Field(None, description="Most test texts")
     seed: NonNegativeInt = Field(0, description="Seed of the splits, the caps and the pool's order")
 

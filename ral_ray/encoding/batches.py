@@ -31,11 +31,18 @@ class TokenMatrix:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def __getitem__(self, rows: Rows) -> "TokenMatrix":
+        return TokenMatrix(self.ids[rows], self.lengths[rows], self.padding)
+
     def batch(self, rows: Rows, width: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """Token ids and the attention mask."""
         ids = np.full((len(rows), width), self.padding, np.int64)
         ids[:, : self.ids.shape[1]] = self.ids[rows, :width]
         return ids, np.arange(width) < self.lengths[rows, None]
+
+
+def token_mean(hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return (hidden.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def to_device(array: NDArray[Any]) -> torch.Tensor:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from ral_ray.arrays import Floats
-from ral_ray.encoding.batches import TokenMatrix, map_batches
+from ral_ray.encoding.batches import TokenMatrix, map_batches, token_mean
 from ral_ray.encoding.columns import padded
 from ral_ray.encoding.hardware import device, number_format
 from ral_ray.encoding.models import load_encoder, load_language_model, padding_id, tokenize
@@ -20,8 +20,7 @@ def embed(model: str, texts: list[str], max_length: int, precision: str) -> Floa
     encoder = load_encoder(model, number_format(precision)).to(device())
 
     def mean_pooled(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        hidden = encoder(input_ids=ids, attention_mask=mask).last_hidden_state.float()
-        return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        return token_mean(encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
     tokens = TokenMatrix.of(tokenize(model, texts, max_length)["ids"], padding_id(model))
     return map_batches(tokens, mean_pooled)

@@ -37,7 +37,7 @@ def tokenize(model: str, texts: list[str], max_length: int) -> pa.Table:
 
 
 @lru_cache(maxsize=2)
-def load_encoder(model: str, dtype: torch.dtype) -> torch.nn.Module:
+def load_encoder(model: str, dtype: torch.dtype) -> Any:
     """Shared within the process: copy it before training it."""
     return transformers.AutoModel.from_pretrained(model, dtype=dtype).eval()
 

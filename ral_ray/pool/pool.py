@@ -13,6 +13,7 @@ from ral_ray.corpus.corpus import Corpus, SplitName
 from ral_ray.pool.cache import read_shard, shard_path, write_shard
 
 SHARD_SIZE = 512
+SAMPLE_SIZE = 8 * SHARD_SIZE  # pool statistics come from this many of the first rows
 
 TextSet = SplitName | Literal["label_names"]
 

@@ -19,6 +19,11 @@ class Question:
     labels: Labels  # of the labelled rows
     count: int  # texts to select; for an agent's state, its window
 
+    @property
+    def rarity(self) -> Floats:
+        """Of each label: 1 with no example so far, 1/2 with one, and so on."""
+        return 1 / (1 + self.labels.sum(0, dtype=np.float32))
+
 
 class Ranker(ABC):
     """Built once per trial. It must keep nothing from round to round that changes an answer."""

@@ -17,7 +17,7 @@ class Cvirs(Ranker):
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
         probabilities = model.probabilities[question.candidates]
         return rank_uncertainty(probabilities) * inconsistency(
-            probabilities >= model.threshold, question.labels
+            probabilities >= model.thresholds, question.labels
         )
 
 

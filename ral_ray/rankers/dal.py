@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional
 
 from ral_ray.arrays import Floats, Rows
-from ral_ray.classifiers.trainer import CHUNK_SIZE, ModelOutputs
+from ral_ray.classifiers.trainer import ModelOutputs, in_chunks
 from ral_ray.encoding.hardware import device, one_thread, seeded
 from ral_ray.rankers.base import Question, Ranker
 
@@ -49,8 +49,7 @@ class Dal(Ranker):
                 tensor(labelled), tensor(sample), self.context.settings.rankers.dal.max_steps
             )
             with torch.no_grad():
-                chunks = np.split(candidates, range(CHUNK_SIZE, len(candidates), CHUNK_SIZE))
-                return torch.cat([network(tensor(rows)) for rows in chunks]).cpu().numpy()
+                return torch.cat([network(tensor(rows)) for rows in in_chunks(candidates)]).cpu().numpy()
 
 
 def discriminator(labelled: torch.Tensor, unlabelled: torch.Tensor, max_steps: int) -> nn.Module:

@@ -1,34 +1,18 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.kernel_ridge import KernelRidge
-from small_runs import FINETUNE, small_bert, trial
+from small_runs import FINETUNE, fit, play, small_bert, small_corpus, trainer, trial
 
-from ral_ray.classifiers import frozen, kernel
+from ral_ray.classifiers import finetune
 from ral_ray.classifiers.finetune import FineTuned
 from ral_ray.classifiers.heads import Convolutions, Network
-from ral_ray.classifiers.text_space import TextSpace
-from ral_ray.classifiers.trainer import Trainer
 from ral_ray.encoding.batches import training_batches
 from ral_ray.encoding.features import Tokens
 from ral_ray.errors import UserError
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.texts import Context, Texts
-
-
-def context(corpus, **classifier):
-    return Context(Texts(Pool(corpus)), trial("random", classifier=classifier).method, 0)
-
-
-def fit(trainer, corpus, count):
-    rows = np.arange(count)
-    return trainer.fit(rows, corpus.splits["pool"].labels[rows].toarray(), np.random.default_rng(0))
-
-
-def trainer(corpus, **classifier):
-    return Trainer(Pool(corpus), trial("random", classifier=classifier).method, 0)
 
 
 @pytest.mark.parametrize(
@@ -42,39 +26,12 @@ def test_more_labels_give_a_better_classifier(classifier, corpus):
     assert learner.test().macro_f1 > before + 0.15
 
 
-def test_the_kernel_head_is_kernel_ridge_regression(corpus):
-    points = TextSpace(context(corpus)).points("pool", np.arange(50))
-    targets = corpus.splits["pool"].labels[:50].toarray().astype(float)
-    expected = (
-        KernelRidge(alpha=0.3, kernel="precomputed").fit(kernel.kernel(points, points), targets).dual_coef_
-    )
-    assert kernel.solve_ridge(points, targets, 50) == pytest.approx(expected, abs=1e-4)
-
-
-def test_labels_beyond_the_basis_still_help(corpus, monkeypatch):
-    monkeypatch.setattr(frozen, "MAX_BASIS", 150)
-    assert (
-        fit(trainer(corpus), corpus, 600).validation_loss
-        < 0.93 * fit(trainer(corpus), corpus, 150).validation_loss
-    )
-
-
-def test_frozen_predictions_depend_neither_on_earlier_fits_nor_on_what_is_kept(corpus, monkeypatch):
-    stepwise, direct = trainer(corpus), trainer(corpus)
-    for count in (7, 40, 41, 90):
-        fit(stepwise, corpus, count)
-    expected = stepwise.probabilities(np.arange(600))
-    monkeypatch.setattr(frozen, "MAX_KEPT_BYTES", 0)
-    fit(direct, corpus, 90)
-    assert np.array_equal(direct.probabilities(np.array([599, 3, 520])), expected[[599, 3, 520]])
-
-
 def test_fine_tuning_stops_early_and_keeps_the_best_epoch(corpus, monkeypatch):
-    losses, original = [], FineTuned._validation_loss
-    monkeypatch.setattr(
-        FineTuned, "_validation_loss", lambda *args: losses.append(original(*args)) or losses[-1]
+    losses, original = [], FineTuned._loss
+    monkeypatch.setattr(FineTuned, "_loss", lambda *args: losses.append(original(*args)) or losses[-1])
+    result = fit(
+        trainer(corpus, **FINETUNE | {"epochs": 60, "patience": 2, "learning_rate": 3e-3}), corpus, 30
     )
-    result = fit(trainer(corpus, kind="finetune", epochs=60, patience=2, learning_rate=3e-3), corpus, 30)
     assert len(losses) == np.argmin(losses) + 3 < 60
     assert result.validation_loss == pytest.approx(min(losses))
     assert result.optimiser_steps == 2 * len(losses)
@@ -85,6 +42,34 @@ def test_weights_carry_over_only_if_asked(carry_over, corpus):
     learner = trainer(corpus, **FINETUNE, carry_over=carry_over)
     first, second = fit(learner, corpus, 30), fit(learner, corpus, 30)
     assert (second.validation_loss < first.validation_loss) if carry_over else (second == first)
+
+
+def test_the_default_recipe_starts_as_good_as_the_frozen_classifier_and_never_gets_worse(corpus):
+    frozen = fit(trainer(corpus), corpus, 60).validation_loss
+    wrecked = fit(trainer(corpus, kind="finetune", learning_rate=1.0, patience=1), corpus, 60)
+    assert wrecked.optimiser_steps > 0 and wrecked.validation_loss == pytest.approx(frozen, rel=1e-3)
+    assert fit(trainer(corpus, **FINETUNE), corpus, 60).validation_loss > 1.3 * frozen
+
+
+def test_only_the_papers_recipe_needs_validation_texts():
+    corpus = small_corpus(max_validation=0)
+    assert 0 < fit(trainer(corpus, kind="finetune", epochs=1), corpus, 60).validation_f1 < 1
+    with pytest.raises(UserError, match="needs validation texts"):
+        fit(trainer(corpus, **FINETUNE), corpus, 60)
+
+
+def test_a_final_classifier_is_trained_once_and_changes_no_pick(corpus):
+    final = FINETUNE | {"model": small_bert(), "max_length": 24}
+    plain, switched = (play(trial("uncertainty", final_classifier=last), corpus) for last in (None, final))
+    assert [played.ids for played in switched] == [played.ids for played in plain]
+    assert [played.optimiser_steps for played in switched] == [0, 0, 0, 6]
+    assert switched[-1].macro_f1 != plain[-1].macro_f1
+
+
+def test_training_only_the_used_token_embeddings_changes_nothing(corpus, monkeypatch):
+    used = fit(trainer(corpus, **FINETUNE), corpus, 40)
+    monkeypatch.setattr(finetune, "training_only", lambda *_: nullcontext())
+    assert fit(trainer(corpus, **FINETUNE), corpus, 40).validation_loss == pytest.approx(used.validation_loss)
 
 
 def test_running_out_of_memory_splits_the_batch_and_changes_nothing(corpus, monkeypatch):

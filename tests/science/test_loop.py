@@ -31,9 +31,9 @@ def test_the_last_round_is_cut_to_the_budget(played):
     assert [len(played.ids) for played in played["random"]] == [20, 15, 15, 10]
 
 
-@settings(max_examples=12)
+@settings(max_examples=20)
 @given(
-    st.sampled_from(["random", "coinflip", "ral-nostrats"]),
+    st.sampled_from(["random", "coinflip", "ral-nostrats", "ral-plus", "variance"]),
     st.integers(1, 9),
     st.integers(0, 25),
     st.integers(1, 30),
@@ -66,6 +66,12 @@ def test_unbought_and_test_labels_change_no_pick(strategy, corpus, played):
     again = play(trial(strategy), replace(corpus, splits=corpus.splits | shuffled))
     assert bought(again) == bought(played[strategy])
     assert again[-1].macro_f1 != played[strategy][-1].macro_f1
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_no_validation_set_is_needed(strategy):
+    rounds = play(trial(strategy), small_corpus(max_validation=0))
+    assert rounds[-1].labels == 60 and rounds[-1].macro_f1 > rounds[0].macro_f1
 
 
 def test_another_seed_picks_other_texts(corpus, played):
@@ -136,13 +142,14 @@ def test_a_saved_policy_starts_another_trial_only_if_the_states_match(corpus, tm
         other.start_from(b"something else")
 
 
-@pytest.mark.parametrize("classifier", [{}, FINETUNE])
-def test_a_trial_restarted_before_every_round_equals_an_unbroken_one(classifier, corpus, tmp_path):
+@pytest.mark.parametrize(
+    ("strategy", "classifier"),
+    [("ral", {}), ("ral", FINETUNE), ("ral-plus", {}), ("ral-plus", {"kind": "finetune", "epochs": 1})],
+)
+def test_a_trial_restarted_before_every_round_equals_an_unbroken_one(strategy, classifier, corpus, tmp_path):
     agent = {"augment": True, "rankers": ["dal", "uncertainty"], "target_update": 7}
-    planned, folder = (
-        trial("ral", classifier=classifier, episodes=2, budget=25, agent=agent),
-        RunFolder(str(tmp_path)),
-    )
+    planned = trial(strategy, classifier=classifier, episodes=2, budget=25, agent=agent)
+    folder = RunFolder(str(tmp_path))
     while not folder.record(planned).finished:
         RecordedTrial(planned, Pool(corpus), folder, Workers()).play_round()
     assert outcome(folder.record(planned).rounds) == outcome(play(planned, corpus))

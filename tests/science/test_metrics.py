@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
 from sklearn.metrics import f1_score, log_loss
 
-from ral_ray.classifiers.calibration import fit_sigmoid
 from ral_ray.classifiers.metrics import THRESHOLDS, best_threshold, cross_entropy, f1_scores
 
 cases = st.tuples(st.integers(0, 2**32), st.integers(1, 40), st.integers(2, 8), st.floats(0, 1))
@@ -43,10 +41,3 @@ def test_loss_equals_scikit_learns():
     gold, probabilities = draw((0, 30, 5, 0.3))
     probabilities = probabilities.clip(0.01, 0.99)
     assert cross_entropy(gold, probabilities) == pytest.approx(log_loss(gold.ravel(), probabilities.ravel()))
-
-
-def test_sigmoid_recovers_the_curve_that_made_the_labels():
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=(5000, 20))
-    gold = rng.random(scores.shape) < expit(2.5 * scores - 3)
-    assert fit_sigmoid(scores, gold) == pytest.approx([2.5, -3], abs=0.08)

@@ -9,18 +9,21 @@ import time
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 import yaml
 from huggingface_hub import snapshot_download
 
+from ral_ray.classifiers.trainer import Trainer
 from ral_ray.config import Experiment, merge
 from ral_ray.corpus.load import load_corpus
 from ral_ray.pool.pool import Pool
+from ral_ray.pool.texts import Context, Texts
 from ral_ray.simulation import Simulation
 from ral_ray.trials import plan_trials
 from ral_ray.workers import Workers
 
-FINETUNE = {"kind": "finetune", "epochs": 2, "learning_rate": 1e-3}
+FINETUNE = {"kind": "finetune", "recipe": "paper", "epochs": 2, "learning_rate": 1e-3}
 
 
 @cache
@@ -52,6 +55,19 @@ def trial(strategy, **changes):
 def small_corpus(**data):
     experiment = Experiment.model_validate(settings(data=data))
     return load_corpus(experiment.datasets[0], experiment.data)
+
+
+def context(corpus, **classifier):
+    return Context(Texts(Pool(corpus)), trial("random", classifier=classifier).method, 0)
+
+
+def trainer(corpus, **classifier):
+    return Trainer(Pool(corpus), trial("random", classifier=classifier).method, 0)
+
+
+def fit(trainer, corpus, count):
+    rows = np.arange(count)
+    return trainer.fit(rows, corpus.splits["pool"].labels[rows].toarray(), np.random.default_rng(0))
 
 
 def play(trial, corpus):
@@ -89,7 +105,12 @@ class Run:
         }
         with self._log.open("w") as log:
             self.process = psutil.Popen(
-                command, cwd=folder, env=inherited | environment, stdout=log, stderr=subprocess.STDOUT, preexec_fn=_hear_ctrl_c
+                command,
+                cwd=folder,
+                env=inherited | environment,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                preexec_fn=_hear_ctrl_c,
             )
 
     @property
