@@ -65,22 +65,23 @@ class RunFolder:
 
     def resume(self, trial: Trial) -> tuple[TrialRecord, Checkpoint | None]:
         record = self.record(trial)
-        if not record.rounds or record.finished:
-            return record, None
-        name = f"{trial.folder}/{_checkpoint_name(record)}"
+        return record, self.checkpoint(record) if record.rounds and not record.finished else None
+
+    def checkpoint(self, record: TrialRecord) -> Checkpoint:
+        name = f"{record.trial.folder}/{_checkpoint_name(record)}"
         if (content := self.store.read(name)) is None:
             raise UserError(f"{name} is missing; delete that trial's folder to start the trial again")
         state = load(content)
-        return record, Checkpoint(part("loop", state), part("trainer", state))
+        return Checkpoint(part("loop", state), part("trainer", state))
 
     def commit(self, record: TrialRecord, loop: State, trainer: State, policy: State | None) -> None:
         """A round counts once `trial.json` names it, so that file is written last and pruning follows it."""
         folder, checkpoint = record.trial.folder, _checkpoint_name(record)
         self.store.write(
-            f"{folder}/{checkpoint}", _serialised(prefixed("loop", loop) | prefixed("trainer", trainer))
+            f"{folder}/{checkpoint}", serialised(prefixed("loop", loop) | prefixed("trainer", trainer))
         )
         if policy:
-            self.store.write(f"{folder}/{POLICY}", _serialised(policy))
+            self.store.write(f"{folder}/{POLICY}", serialised(policy))
         self.store.write(f"{folder}/trial.json", record.model_dump_json().encode())
         for name in self.store.names(folder):
             outdated = name.startswith("checkpoint-") and name != checkpoint
@@ -95,6 +96,6 @@ def _checkpoint_name(record: TrialRecord) -> str:
     return f"checkpoint-{len(record.rounds)}.safetensors"
 
 
-def _serialised(state: State) -> bytes:
+def serialised(state: State) -> bytes:
     # safetensors writes an array's memory as it lies, so a transposed or strided one must be copied.
     return save({key: array if array.flags.c_contiguous else array.copy() for key, array in state.items()})
