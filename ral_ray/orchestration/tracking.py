@@ -1,8 +1,5 @@
 """Copies a run's records to MLflow in the background. If MLflow is away, it catches up later."""
 
-import contextlib
-import logging
-import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +7,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
-from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
 
-from ral_ray.orchestration.mlflow_location import embedded_database, tracking_uri
+from ral_ray.orchestration.mlflow_client import configure_client, connect
 from ral_ray.orchestration.mlflow_rows import round_metrics, trial_parameters
 from ral_ray.record.folder import Manifest, RunFolder
 from ral_ray.trials import Trial
@@ -34,12 +29,7 @@ class _Copy:
 
 class Tracker:
     def __init__(self, folder: RunFolder, manifest: Manifest, say: Callable[[str], None]) -> None:
-        # The client's own retries would block for minutes, and could create a run twice.
-        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-        os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
-        os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        configure_client(timeout_seconds=20)
         self._folder, self._manifest, self._say = folder, manifest, say
         self._changed: SimpleQueue[Trial] = SimpleQueue()
         self._behind = {trial.folder: trial for trial in manifest.trials}
@@ -81,16 +71,7 @@ class Tracker:
         return True
 
     def _connect(self) -> None:
-        database = embedded_database()
-        # Two processes that create one database at the same moment break it.
-        with FileLock(f"{database}.lock") if database else contextlib.nullcontext():
-            self._client = MlflowClient(tracking_uri())
-            name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "ral-ray")
-            artifacts = database.with_name("mlartifacts").as_uri() if database else None
-            found = self._client.get_experiment_by_name(name)
-            self._experiment = (
-                found.experiment_id if found else self._client.create_experiment(name, artifacts)
-            )
+        self._client, self._experiment = connect()
         self._copies = {
             run.data.tags[TRIAL_TAG]: _Copy(
                 run.info.run_id, run.info.status, int(run.data.tags.get(ROUNDS_TAG, 0))
