@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 from ral_ray.corpus.rows import SPLITS, Rows
 from ral_ray.corpus.wording import EXAMPLES_SHOWN, counted, examples
 
+Drop = Callable[[NDArray[np.intp], str], None]
 
-def usable_rows(rows: Rows, problems: list[str]) -> NDArray[np.bool_]:
-    """Marks the rows that have a text and labels, keeping one copy of each text."""
+
+def dropping(rows: Rows, problems: list[str]) -> tuple[NDArray[np.bool_], Drop]:
+    """Marks the rows that have a text, and gives a function that unmarks more of them and says why."""
     usable = np.ones(len(rows.ids), bool)
 
     def drop(numbers: NDArray[np.intp], reason: str) -> None:
@@ -24,6 +27,12 @@ def usable_rows(rows: Rows, problems: list[str]) -> NDArray[np.bool_]:
             problems.append(f"Dropped {counted(len(numbers), 'row')} {reason} ({examples(ids)}).")
 
     drop(np.flatnonzero(pc.binary_length(rows.texts).to_numpy() == 0), "with no text")
+    return usable, drop
+
+
+def usable_rows(rows: Rows, problems: list[str]) -> NDArray[np.bool_]:
+    """Marks the rows that have a text and labels, keeping one copy of each text."""
+    usable, drop = dropping(rows, problems)
     # With no labels anywhere, the texts are all that there is to look at.
     if rows.is_labelled.any():
         drop(np.flatnonzero(~rows.is_labelled), "that nobody has labelled")

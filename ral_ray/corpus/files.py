@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from ral_ray.corpus import limits
 from ral_ray.errors import UserError
 
 # Decimals stay text, or an id such as 1910.11140 would lose its last digit. NaN is how pandas writes null.
@@ -18,6 +19,7 @@ _JSON = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=
 def reading(file: Path, *format_errors: type[Exception]) -> Iterator[None]:
     failures: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, *format_errors)
     try:
+        limits.check_file_size(file)
         yield
     except failures as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
@@ -41,14 +43,26 @@ def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
         ) from error
 
 
+def lines_of(text: TextIO, file: Path) -> Iterator[str]:
+    """Bounded, since a small gzip file can hold a line that no memory does."""
+    while line := text.readline(limits.MAX_PARSED_WHOLE + 1):
+        limits.check_parsed_whole(file, len(line))
+        yield line
+
+
 def parse_json(text: str, file: Path, first_line: int = 1) -> Any:
     try:
         return _JSON.decode(text.rstrip())
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise UserError(f"{file}, line {line}: not valid JSON ({error.msg}, column {error.colno})") from error
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{file}, line {first_line}: a value is too long or too deeply nested") from error
 
 
 def read_json(file: Path, encoding: str) -> Any:
     with open_text(file, encoding) as text:
-        return parse_json(text.read(), file)
+        limits.check_parsed_whole(file, file.stat().st_size)
+        document = text.read(limits.MAX_PARSED_WHOLE + 1)
+    limits.check_parsed_whole(file, len(document))
+    return parse_json(document, file)

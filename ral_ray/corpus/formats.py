@@ -2,6 +2,7 @@
 
 # Recognition tries these in order: formats with a folder layout of their own first, the general table last.
 READERS = {
+    "huggingface": "ral_ray.corpus.readers.hugging_face:HuggingFaceReader",
     "hpo": "ral_ray.corpus.readers.hpo:HpoReader",
     "hpo-systems": "ral_ray.corpus.readers.hpo:HpoSystemsReader",
     "yelp": "ral_ray.corpus.readers.yelp:YelpReader",

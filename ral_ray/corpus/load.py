@@ -1,10 +1,12 @@
 """From a dataset's config to a corpus: read, clean, split, filter labels, cap."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ral_ray.config_file import validate
 from ral_ray.corpus.cleaning import suspicious_labels, unique_ids, usable_rows
 from ral_ray.corpus.corpus import Corpus, Split, SplitName
 from ral_ray.corpus.formats import READERS
@@ -19,6 +21,10 @@ from ral_ray.streams import stream
 HELD_OUT_SHARE = 0.1
 
 
+def dataset_at(path: str | Path, settings: dict[str, Any]) -> DatasetConfig:
+    return validate(DatasetConfig, {"path": str(path)} | settings)
+
+
 def open_reader(dataset: DatasetConfig, data: DataConfig) -> Reader:
     reader = _choose_reader(locate(dataset, data), dataset)
     if dataset.columns.names() and not reader.obeys_columns:
@@ -29,13 +35,14 @@ def open_reader(dataset: DatasetConfig, data: DataConfig) -> Reader:
 
 
 def _choose_reader(path: Path, dataset: DatasetConfig) -> Reader:
-    # Naming the text column says that this is the user's own table.
-    if name := dataset.format or (dataset.columns.text and "table"):
+    if name := dataset.format:
         reader = load_class(name, READERS)
         if not (isinstance(reader, type) and issubclass(reader, Reader)):
             raise UserError(f"{path}: format '{name}' is not a subclass of ral_ray.corpus.reader.Reader")
         return reader(path, dataset)
-    readers = (load_class(name, READERS)(path, dataset) for name in READERS)
+    # Naming the text column says that this is the user's own table.
+    names = ("huggingface", "table") if dataset.columns.text else READERS
+    readers = (load_class(name, READERS)(path, dataset) for name in names)
     return next(reader for reader in readers if reader.recognises())
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ral_ray.corpus.corpus import SplitName
+from ral_ray.corpus.limits import check_label, check_text
 from ral_ray.corpus.reader import Reader
 from ral_ray.corpus.tables.cells import normalised
 
@@ -56,6 +57,11 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
+def text_hash(text: str) -> bytes:
+    """The same for texts that differ only in white space."""
+    return blake2b(_utf8(normalised(text)), digest_size=8).digest()
+
+
 def gather(reader: Reader) -> Rows:
     ids, texts = _Strings(), _Strings()
     hashes, is_labelled, split_codes = bytearray(), bytearray(), bytearray()
@@ -63,14 +69,17 @@ def gather(reader: Reader) -> Rows:
     column_of: dict[str, int] = {}
     files = reader.files()
     for split in (split for split in SPLITS if split in files):
-        for record in (record for file in files[split] for record in reader.read(file)):
-            text = record.text.strip()
-            ids.append(record.id or f"row-{len(is_labelled) + 1}")
+        for file, record in ((path, record) for path in files[split] for record in reader.read(path)):
+            text_id, text = record.id or f"row-{len(is_labelled) + 1}", record.text.strip()
+            check_text(file, text_id, text)
+            ids.append(text_id)
             texts.append(text)
-            hashes += blake2b(_utf8(normalised(text)), digest_size=8).digest()
+            hashes += text_hash(text)
             is_labelled.append(record.labels is not None)
             split_codes.append(SPLITS.index(record.split or split))
-            label_columns.extend({column_of.setdefault(key, len(column_of)) for key in record.labels or ()})
+            for key in dict.fromkeys(record.labels or ()):
+                label_columns.append(column_of.setdefault(key, len(column_of)))
+                check_label(file, key, len(column_of))
             label_ends.append(len(label_columns))
     labels = csr_array(
         (np.ones(len(label_columns), bool), np.asarray(label_columns), np.asarray(label_ends)),

@@ -7,7 +7,8 @@ from pathlib import Path
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.layout import SPLIT_WORDS, data_files
 from ral_ray.corpus.reader import Reader, Record
-from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, joined
+from ral_ray.corpus.settings import DatasetConfig
+from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, is_blank, joined
 from ral_ray.corpus.tables.marks import LabelsOf, from_marks, mark_columns
 from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES, SPLIT_NAMES, TEXT_NAMES, TITLE_NAMES, plain
 from ral_ray.corpus.tables.table import Row, Table
@@ -18,19 +19,31 @@ from ral_ray.errors import UserError
 class TableReader(Reader):
     obeys_columns = True
 
+    def __init__(self, path: Path, dataset: DatasetConfig) -> None:
+        super().__init__(path, dataset)
+        # A caller that knows the labels can read their cells more strictly, or with None not at all.
+        self.label_lists: LabelLists | None = LabelLists(dataset.label_separator)
+
     def recognises(self) -> bool:
         return True
 
     def files(self) -> dict[SplitName, list[Path]]:
-        files = super().files()
+        files = self.split_files
         if self.path.is_dir():
             used = {file for split in files.values() for file in split}
             if unused := [file.name for file in data_files(self.path) if file not in used]:
                 self.problems.append(f"Did not read {counted(len(unused), 'file')} ({examples(unused)}).")
         return files
 
+    @cached_property
+    def split_files(self) -> dict[SplitName, list[Path]]:
+        return super().files()
+
+    def table(self, file: Path) -> Table:
+        return Table(file, self.dataset)
+
     def read(self, file: Path) -> Iterator[Record]:
-        table = Table(file, self.dataset)
+        table = self.table(file)
         if not table.sample:
             self.problems.append(f"{file.name} has no rows.")
             return
@@ -75,7 +88,7 @@ class TableReader(Reader):
 
     def _split_column(self, table: Table) -> str | None:
         """A folder's file names say the split. A single file can say it in a column."""
-        if len(super().files()) == 1:
+        if len(self.split_files) == 1:
             for column in table.find(SPLIT_NAMES):
                 if any(str(row.get(column)).strip().lower() in SPLIT_WORDS for row in table.sample):
                     return column
@@ -83,8 +96,10 @@ class TableReader(Reader):
 
     def _labelling(self, table: Table, others: list[str]) -> LabelsOf:
         chosen = self.dataset.columns.labels
+        if self.label_lists is None or chosen == ():
+            return lambda row: None
         if isinstance(chosen, tuple):
-            return from_marks(table, [table.require(name) for name in chosen], self.problems)
+            return self._from_marks(table, [table.require(name) for name in chosen])
         if chosen:
             return self._from_list(table.require(chosen))
         named = [column for column in self._preferred(table, LABEL_NAMES, "labels") if column in others]
@@ -103,14 +118,15 @@ class TableReader(Reader):
             self.problems.append(
                 f"Found no labels in {table.file.name} among {examples(left)}; `columns.labels` sets them."
             )
-        return from_marks(table, marks, self.problems) if marks else lambda row: None
+        return self._from_marks(table, marks) if marks else lambda row: None
 
     def _from_list(self, column: str) -> LabelsOf:
-        return lambda row: self._label_lists.parse(row.get(column))
+        assert self.label_lists is not None
+        parse, unlabelled = self.label_lists.parse, self.dataset.blank_labels == "unlabelled"
+        return lambda row: None if unlabelled and is_blank(row.get(column)) else parse(row.get(column))
 
-    @cached_property
-    def _label_lists(self) -> LabelLists:
-        return LabelLists(self.dataset.label_separator)
+    def _from_marks(self, table: Table, columns: list[str]) -> LabelsOf:
+        return from_marks(table, columns, self.problems, self.dataset.blank_labels == "unlabelled")
 
 
 def _split(cell: object) -> SplitName:

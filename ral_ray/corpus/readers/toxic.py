@@ -37,7 +37,7 @@ class ToxicReader(Reader):
 
     def _labelling(self, table: Table) -> LabelsOf:
         columns = [table.require(label) for label in LABELS]
-        marked = from_marks(table, columns, self.problems)
+        marked = from_marks(table, columns, self.problems, blank_is_unlabelled=False)
         return lambda row: None if as_text(row.get(columns[0])) == NOT_SCORED else marked(row)
 
     def _joined_labelling(self, key: str) -> LabelsOf:

@@ -82,6 +82,9 @@ class LabelLists:
                 text = inner
         elif re.match(r"""\[\s*['"]""", text):
             raise CellError(f"the list of labels {examples([text])} is not closed")
+        return self._split(text)
+
+    def _split(self, text: str) -> list[str]:
         if self._separator:
             return text.split(self._separator)
         self._separators_met.update(mark for mark in SEPARATORS if mark in text)

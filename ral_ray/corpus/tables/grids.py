@@ -10,9 +10,10 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
-from ral_ray.corpus.files import open_text, reading
+from ral_ray.corpus.files import lines_of, open_text, reading
+from ral_ray.corpus.limits import check_parsed_whole
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.cells import as_text, is_blank
 from ral_ray.corpus.tables.names import USUAL_NAMES, plain
@@ -38,7 +39,7 @@ class Header(NamedTuple):
 
 def delimited_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
     with open_text(file, dataset.encoding) as text:
-        top = list(islice(text, HEADER_SEARCH_ROWS))
+        top = list(islice(lines_of(text, file), HEADER_SEARCH_ROWS))
     headers = {mark: _best_header(csv.reader(top, **_dialect(dataset, mark)), dataset) for mark in DELIMITERS}
     delimiter = max(headers, key=headers.__getitem__)
     return _named(delimited_cells(file, dataset, delimiter), headers[delimiter], file)
@@ -49,7 +50,7 @@ def delimited_cells(file: Path, dataset: DatasetConfig, delimiter: str) -> Itera
     # Strict parsing also refuses spaces after a closing quote, which mean nothing.
     padding = re.compile(rf'(?<!")((?:"")*") +(?={re.escape(delimiter)}|$)')
     with open_text(file, dataset.encoding) as text:
-        lines = (padding.sub(r"\1", line) if '" ' in line else line for line in text)
+        lines = (padding.sub(r"\1", line) if '" ' in line else line for line in lines_of(text, file))
         reader = csv.reader(lines, strict=True, **_dialect(dataset, delimiter))
         line = 1
         try:
@@ -71,6 +72,7 @@ def workbook_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
     import openpyxl  # Slow to import, and seldom needed.
 
     with reading(file, BadZipFile, KeyError, ParseError, ValueError), file.open("rb") as stream:
+        check_parsed_whole(file, sum(part.file_size for part in ZipFile(stream).infolist()))
         with warnings.catch_warnings(action="ignore"):  # They are about styles, which we do not read.
             workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         with closing(workbook):

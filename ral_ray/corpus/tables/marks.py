@@ -20,7 +20,7 @@ def mark_columns(rows: Iterable[Row], columns: list[str]) -> list[str]:
     return [column for column in columns if column in balance and balance[column] >= 0]
 
 
-def from_marks(table: Table, columns: list[str], problems: list[str]) -> LabelsOf:
+def from_marks(table: Table, columns: list[str], problems: list[str], blank_is_unlabelled: bool) -> LabelsOf:
     # Where a table writes its zeros, a row of blanks has not been labelled.
     writes_zeros = any(as_mark(row.get(column)) is False for row in table.sample for column in columns)
     gaps = f"Read blank cells among the 0s and 1s of {table.file.name} as 0."
@@ -35,6 +35,8 @@ def from_marks(table: Table, columns: list[str], problems: list[str]) -> LabelsO
                 )
         if writes_zeros and 0 < len(marks) < len(columns) and gaps not in problems:
             problems.append(gaps)
-        return [as_label(column) for column in marks if marks[column]] if marks or not writes_zeros else None
+        if not marks and (writes_zeros or blank_is_unlabelled):
+            return None
+        return [as_label(column) for column in marks if marks[column]]
 
     return labels_of

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ral_ray.corpus.files import open_text, parse_json, read_json, reading
+from ral_ray.corpus.files import lines_of, open_text, parse_json, read_json, reading
 from ral_ray.corpus.settings import DatasetConfig, split_suffix
 from ral_ray.corpus.tables.cells import CellError
 from ral_ray.corpus.tables.grids import NumberedRows, delimited_rows, workbook_rows
@@ -28,7 +28,7 @@ class Table:
 
     def __init__(self, file: Path, dataset: DatasetConfig) -> None:
         self.file = file
-        self._dataset = dataset
+        self.dataset = dataset
 
     def __iter__(self) -> Iterator[Row]:
         return (row for _, row in self._numbered_rows())
@@ -63,15 +63,15 @@ class Table:
     def _numbered_rows(self) -> NumberedRows:
         match split_suffix(self.file)[1]:
             case ".json" | ".jsonl" | ".ndjson":
-                return _json_rows(self.file, self._dataset.encoding)
+                return _json_rows(self.file, self.dataset.encoding)
             case ".parquet":
                 return _parquet_rows(self.file)
             case ".xlsx" | ".xlsm":
-                return workbook_rows(self.file, self._dataset)
+                return workbook_rows(self.file, self.dataset)
             case ".xls" | ".ods":
                 raise UserError(f"{self.file}: this kind of workbook is not supported; save it as .xlsx")
             case _:
-                return delimited_rows(self.file, self._dataset)
+                return delimited_rows(self.file, self.dataset)
 
 
 def _json_rows(file: Path, encoding: str) -> NumberedRows:
@@ -86,7 +86,7 @@ def _json_rows(file: Path, encoding: str) -> NumberedRows:
 def _json_values(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     """The content decides between JSON and JSON Lines, since arXiv and Yelp name the latter `.json`."""
     with open_text(file, encoding) as text:
-        lines = ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
+        lines = ((number, line) for number, line in enumerate(lines_of(text, file), 1) if not line.isspace())
         first = list(islice(lines, 1))
         if all(line.lstrip().startswith("{") and line.rstrip().endswith("}") for _, line in first):
             yield from ((number, parse_json(line, file, number)) for number, line in chain(first, lines))
