@@ -1,1 +1,47 @@
-"""Reinforced active learning for multi-label specialist text."""
+"""Reinforced active learning for multi-label specialist text.
+
+The names below are loaded when first used, so that the command line starts at once.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ral_ray.campaign.campaign import Batch, Campaign
+    from ral_ray.campaign.intake import Intake
+    from ral_ray.campaign.status import Status
+    from ral_ray.campaign.submission import Receipt
+    from ral_ray.errors import UserError
+    from ral_ray.exported.from_trial import export_trial
+    from ral_ray.exported.model import Model, Prediction
+    from ral_ray.exported.prediction_files import predict_file
+
+__all__ = [
+    "Batch",
+    "Campaign",
+    "Intake",
+    "Model",
+    "Prediction",
+    "Receipt",
+    "Status",
+    "UserError",
+    "export_trial",
+    "predict_file",
+]
+
+_MODULES = {
+    **dict.fromkeys(("Batch", "Campaign"), "campaign.campaign"),
+    **dict.fromkeys(("Model", "Prediction"), "exported.model"),
+    "Intake": "campaign.intake",
+    "Receipt": "campaign.submission",
+    "Status": "campaign.status",
+    "UserError": "errors",
+    "export_trial": "exported.from_trial",
+    "predict_file": "exported.prediction_files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ral_ray' has no attribute '{name}'")
+    return pkgutil.resolve_name(f"ral_ray.{_MODULES[name]}:{name}")

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
+from ral_ray.campaign import commands
+from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
+from ral_ray.terminal import Settings, console, embedding_progress, parsed
 
 app = typer.Typer(
     help="Reinforced active learning for multi-label text.",
@@ -15,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+app.add_typer(commands.app, name="campaign")
 
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings, as in seeds=[0,1]")
@@ -78,16 +80,46 @@ def inspect(
     ] = None,
 ) -> None:
     """Show a dataset's sizes, label distribution and problems."""
-    from ral_ray.config_file import parse_overrides, validate
+    from ral_ray.config_file import validate
     from ral_ray.corpus.inspection import describe
-    from ral_ray.corpus.load import load_corpus
-    from ral_ray.corpus.settings import DataConfig, DatasetConfig
+    from ral_ray.corpus.load import dataset_at, load_corpus
+    from ral_ray.corpus.settings import DataConfig
 
-    settings = parse_overrides(overrides or ())
+    settings = parsed(overrides)
     data = validate(DataConfig, settings.pop("data", {}), "data.")
-    console.print(
-        describe(load_corpus(validate(DatasetConfig, {"path": dataset} | settings), data)), soft_wrap=False
-    )
+    console.print(describe(load_corpus(dataset_at(dataset, settings), data)), soft_wrap=False)
+
+
+@app.command()
+def export(
+    output: Annotated[str, typer.Argument(help="A run's output")],
+    trial: Annotated[str, typer.Argument(help="A trial's name, as in hpo/ral-plus/seed0")],
+    model: Annotated[str, typer.Argument(help="The folder to write")],
+    data_root: Annotated[str | None, typer.Option(help="Where the run's datasets are now")] = None,
+) -> None:
+    """Write the last model of a sweep's trial."""
+    from ral_ray.exported.from_trial import export_trial
+
+    export_trial(output, trial, model, data_root)
+    console.print(f"Model: {model}")
+
+
+@app.command()
+def predict(
+    model: Annotated[str, typer.Argument(help="An exported model's folder")],
+    file: Annotated[str, typer.Argument(help="A file, a folder or hf:owner/name")],
+    settings: Settings = None,
+    out: Annotated[
+        str | None, typer.Option(help=".jsonl, .csv or .xlsx; without it, JSON Lines are printed")
+    ] = None,
+) -> None:
+    """Label new texts with an exported model."""
+    from ral_ray.exported.model import Model
+    from ral_ray.exported.prediction_files import predict_file
+
+    with embedding_progress() as report:
+        count, problems = predict_file(Model(model), file, out, report, **parsed(settings))
+    print(*problems, f"Labelled {counted(count, 'row')}.", sep="\n", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

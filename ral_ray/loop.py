@@ -4,6 +4,8 @@ Every strategy runs in this loop. The policy decides which texts to ask for (lin
 learns from the result (lines 22 to 29); whoever calls `tell` is the oracle.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ral_ray.arrays import Labels, Rows, State, part, prefixed
@@ -34,12 +36,27 @@ class Loop:
     def finished(self) -> bool:
         return self._budget_spent and self.episode == self._episodes - 1
 
-    def ask(self) -> Choice:
+    def ask(self, at_most: int | None = None, excluded: Rows | None = None) -> Choice:
+        """People set the size of a batch, and keep out of it the texts that are skipped or in other hands."""
         if self._budget_spent:
             self._start_next_episode()
-        if self.round == 0:
-            return Choice(self._shuffled_pool("initial")[: self._initial_size])
-        return self._policy.choose(self._position())
+        position = self._position()
+        if excluded is not None:
+            position = replace(
+                position, candidates=position.candidates[~np.isin(position.candidates, excluded)]
+            )
+        if len(self.labelled) < self._initial_size:
+            order = self._shuffled_pool("initial")
+            return Choice(order[np.isin(order, position.candidates)][: at_most or self._initial_size])
+        if at_most is not None:
+            position = replace(
+                position, budget_left=min(position.budget_left, at_most, len(position.candidates))
+            )
+        return self._policy.choose(position)
+
+    def amend(self, rows: Rows, labels: Labels) -> None:
+        """Replaces what it was told so far, as after corrections. The next `tell` retrains on it."""
+        self.labelled, self.labels, self.annotated = rows, labels, np.sort(rows)
 
     def tell(self, rows: Rows, labels: Labels) -> tuple[Fit, dict[str, float]]:
         """Retrains on all labels so far. Returns how the classifier fares, and the policy's diagnostics."""

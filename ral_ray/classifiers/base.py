@@ -2,12 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ral_ray.arrays import Floats, Labels, Rows, State
 from ral_ray.corpus.corpus import SplitName
+from ral_ray.errors import UserError
 from ral_ray.pool.texts import Context
+
+if TYPE_CHECKING:
+    from ral_ray.classifiers.frozen import FittedKernel
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,14 @@ class Training:
     # Calibrated probabilities of the labelled rows, each as if it had not been labelled. A classifier
     # that has them gets a threshold per label, and needs no validation set.
     left_out: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Portable:
+    """What an exported model predicts with. With both parts, the network corrects the kernel's log-odds."""
+
+    kernel: "FittedKernel | None" = None
+    network: State | None = None
 
 
 class Classifier(ABC):
@@ -43,3 +56,6 @@ class Classifier(ABC):
 
     @abstractmethod
     def restore(self, state: State) -> None: ...
+
+    def portable(self) -> Portable:
+        raise UserError("only the built-in classifiers can be exported")

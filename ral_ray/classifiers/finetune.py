@@ -10,7 +10,7 @@ import torch
 from scipy.special import expit
 
 from ral_ray.arrays import Floats, Labels, Rows, State
-from ral_ray.classifiers.base import Classifier, Training
+from ral_ray.classifiers.base import Classifier, Portable, Training
 from ral_ray.classifiers.heads import Convolutions, FirstToken, Network, Pooling
 from ral_ray.classifiers.metrics import cross_entropy
 from ral_ray.classifiers.optimiser import Examples, Optimiser, own_share, sum_over_processes
@@ -23,6 +23,11 @@ from ral_ray.encoding.models import load_encoder, padding_id
 from ral_ray.errors import UserError
 from ral_ray.pool.texts import Context
 from ral_ray.streams import stream
+
+
+def infer(tokens: TokenMatrix, forward: Callable[..., torch.Tensor], precision: str) -> Floats:
+    with autocast(precision):
+        return map_batches(tokens, forward)
 
 
 class FineTuned(Classifier):
@@ -50,6 +55,15 @@ class FineTuned(Classifier):
 
     def restore(self, state: State) -> None:
         load_weights(self._network, state)
+
+    def portable(self) -> Portable:
+        return Portable(network=weights_of(self._network))
+
+    @classmethod
+    def new_network(cls, model: str, head: str, label_count: int, seed: int) -> Network:
+        encoder = copy.deepcopy(load_encoder(model, torch.float32))
+        with seeded(stream(seed, "head")):
+            return Network(encoder, cls.poolings[head](encoder.config.hidden_size), label_count)
 
     def _train(
         self, examples: Examples, checks: Examples, rng: np.random.Generator, may_stay: bool = False
@@ -79,10 +93,8 @@ class FineTuned(Classifier):
         return Training(steps, epoch_losses)
 
     def _untrained(self) -> Network:
-        encoder = copy.deepcopy(load_encoder(self._settings.model, torch.float32))
-        with seeded(stream(self.context.seed, "head")):
-            pooling = self.poolings[self._settings.head](encoder.config.hidden_size)
-            return Network(encoder, pooling, len(self.context.texts.label_keys))
+        settings, label_count = self._settings, len(self.context.texts.label_keys)
+        return self.new_network(settings.model, settings.head, label_count, self.context.seed)
 
     def _loss(self, checks: Examples) -> float:
         rows, loss = own_share(np.arange(len(checks.labels))), 0.0
@@ -104,5 +116,4 @@ class FineTuned(Classifier):
 
     def _infer(self, tokens: TokenMatrix, forward: Callable[..., torch.Tensor]) -> Floats:
         self._network.eval()
-        with autocast(self._settings.precision):
-            return map_batches(tokens, forward)
+        return infer(tokens, forward, self._settings.precision)

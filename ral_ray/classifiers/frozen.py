@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from ral_ray.arrays import Floats, Labels, Rows, State
-from ral_ray.classifiers.base import Classifier, Training
+from ral_ray.classifiers.base import Classifier, Portable, Training
 from ral_ray.classifiers.evidence import NameMatch, Names
 from ral_ray.classifiers.kernel import kernel, solve_ridge
 from ral_ray.classifiers.kernel_head import KernelHead
-from ral_ray.classifiers.text_space import Points, TextSpace
+from ral_ray.classifiers.text_space import Points, Projection, TextSpace
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.pool.pool import shards_holding
 from ral_ray.pool.texts import Context
@@ -31,6 +32,22 @@ class _Shard:
     @property
     def size_in_bytes(self) -> int:
         return self.points.embeddings.nbytes + 4 * self.prior.nbytes + self.kernel.nbytes
+
+
+@dataclass(frozen=True)
+class FittedKernel:
+    """A fit on its own, for texts from outside the corpus."""
+
+    projection: Projection
+    names: Names
+    basis: Points
+    weights: Floats
+    head: KernelHead
+
+    def __call__(self, embeddings: pa.Table, counts: pa.Table) -> Floats:
+        points = self.projection(embeddings, counts)
+        match = self.names(points)
+        return self.head(points, match, match.prior + kernel(points, self.basis) @ self.weights)
 
 
 class Frozen(Classifier):
@@ -57,6 +74,11 @@ class Frozen(Classifier):
 
     def restore(self, state: State) -> None:
         self._fit(state["rows"], state["labels"])
+
+    def portable(self) -> Portable:
+        return Portable(
+            FittedKernel(self._space.projection, self._names, self._basis, self._weights, self._head)
+        )
 
     def _fit(self, rows: Rows, labels: Labels) -> Floats:
         points = self._space.points("pool", rows)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ral_ray.arrays import Floats, Labels, Rows, State, part, prefixed
-from ral_ray.classifiers.base import Classifier, Training
+from ral_ray.classifiers.base import Classifier, Portable, Training
 from ral_ray.classifiers.finetune import FineTuned
 from ral_ray.classifiers.frozen import Frozen
 from ral_ray.classifiers.heads import Convolutions, MeanOfTokens, Network, Pooling
@@ -47,7 +47,7 @@ class Residual(FineTuned):
 
     def predict(self, split: SplitName, rows: Rows) -> Floats:
         correction = self._infer(self._tokens(split, rows), self._network)
-        return expit(_log_odds(self._frozen.predict(split, rows)) + correction)
+        return corrected(self._frozen.predict(split, rows), correction)
 
     def state(self) -> State:
         return prefixed("network", super().state()) | prefixed("frozen", self._frozen.state())
@@ -56,11 +56,18 @@ class Residual(FineTuned):
         super().restore(part("network", state))
         self._frozen.restore(part("frozen", state))
 
+    def portable(self) -> Portable:
+        return Portable(self._frozen.portable().kernel, super().portable().network)
+
     def _untrained(self) -> Network:
         network = super()._untrained()
         for weights in network.output.parameters():
             weights.data.zero_()
         return network
+
+
+def corrected(probabilities: Floats, correction: Floats) -> Floats:
+    return expit(_log_odds(probabilities) + correction)
 
 
 def _log_odds(probabilities: Floats) -> Floats:

@@ -56,6 +56,10 @@ class Trainer:
         self.classifier: Classifier = kind(replace(self._context, settings=settings))
         self.thresholds: Floats = np.full(self._validation.shape[1], 0.5, np.float32)
         self._is_final = final
+        # After a fit that has them: the labelled rows' probabilities, each as if it had not been labelled,
+        # and likewise those of the pool's sample.
+        self.left_out: Floats | None = None
+        self.sample: Floats = np.empty((0, len(self.thresholds)), np.float32)
 
     def fit(self, rows: Rows, labels: Labels, rng: np.random.Generator, last: bool = False) -> Fit:
         if last and self._context.settings.final_classifier:
@@ -65,7 +69,7 @@ class Trainer:
             sample = self.probabilities(self._context.texts.rows("pool")[:SAMPLE_SIZE])
             in_sample = rows < len(sample)
             sample[rows[in_sample]] = training.left_out[in_sample]
-            self.thresholds = f1_thresholds(sample)
+            self.left_out, self.sample, self.thresholds = training.left_out, sample, f1_thresholds(sample)
             f1, loss = expected_f1(sample, self.thresholds).mean(), cross_entropy(labels, training.left_out)
         elif not len(self._validation):
             raise UserError("data.max_validation: this classifier needs validation texts for its threshold")

@@ -1,15 +1,26 @@
-"""CSV that is safe to open in a spreadsheet."""
+"""CSV files and workbooks that are safe to open in a spreadsheet."""
 
+import io
+import json
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CELL_CHARACTERS = 32_767  # Excel's limits
+MAX_SHEET_ROWS = 1_048_575
 
 _FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def to_csv(table: pd.DataFrame) -> bytes:
+def to_csv(table: "pd.DataFrame") -> bytes:
     """UTF-8 without the index. Text that would run as a formula gets a leading apostrophe."""
+    import pandas as pd
+
     safe = table.rename(columns=_as_text)
     for position, (_, column) in enumerate(table.items()):
         if not pd.api.types.is_numeric_dtype(column):
@@ -19,6 +30,58 @@ def to_csv(table: pd.DataFrame) -> bytes:
         # Older Pythons quote a carriage return only if it is part of the line ending.
         text = safe.to_csv(index=False, lineterminator="\r\n")
     return text.encode()
+
+
+def to_sheet(suffix: str, widths: Mapping[str, int], rows: Iterable[Sequence[str]]) -> bytes:
+    """A `.csv` or `.xlsx` file for people to open, with a column for each key of `widths`."""
+    if suffix == ".xlsx":
+        return _to_workbook(widths, rows)
+    import pandas as pd
+
+    content = to_csv(pd.DataFrame(rows, columns=list(widths), dtype=object))
+    # Without a byte-order mark, Excel takes the file for the local code page.
+    return content if content.isascii() else "\ufeff".encode() + content
+
+
+def label_cell(labels: Sequence[str]) -> str:
+    """Labels in one cell, in a form that the readers take apart again."""
+    if any("|" in label for label in labels):
+        return json.dumps(list(labels), ensure_ascii=False)
+    return "|".join(labels)
+
+
+def spellings(cell: str) -> list[str]:
+    """What a cell that comes back may stand for: itself, or itself without the apostrophe of `to_csv`."""
+    return [cell, cell[1:]] if cell.startswith("'") and _as_text(cell[1:]) == cell else [cell]
+
+
+def without_control_characters(text: str) -> str:
+    return _NOT_IN_XML.sub(" ", text)
+
+
+def _to_workbook(widths: Mapping[str, int], rows: Iterable[Sequence[str]]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import Cell, WriteOnlyCell
+    from openpyxl.styles import Alignment
+    from openpyxl.utils import get_column_letter
+
+    workbook = Workbook(write_only=True)
+    sheet, wrapped = workbook.create_sheet("Texts"), Alignment(wrap_text=True, vertical="top")
+    sheet.freeze_panes = "A2"
+    for position, width in enumerate(widths.values(), 1):
+        sheet.column_dimensions[get_column_letter(position)].width = width
+
+    def text_cell(text: str) -> Cell:
+        cell = WriteOnlyCell(sheet, without_control_characters(text)[:MAX_CELL_CHARACTERS] or None)
+        # The type keeps `=1+1` from being stored as a formula, and the format keeps a typed 007 as it is.
+        cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
+        return cell
+
+    sheet.append(list(map(text_cell, widths)))
+    for row in rows:
+        sheet.append(list(map(text_cell, row)))
+    workbook.save(content := io.BytesIO())
+    return content.getvalue()
 
 
 def _as_text(cell: object) -> object:

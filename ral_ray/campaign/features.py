@@ -1,0 +1,101 @@
+"""A pool whose features are kept text by text, in the campaign's folder.
+
+A sweep's cache goes by whole shards. Here the shards change whenever texts are added, and only the new
+texts should then be embedded.
+"""
+
+import hashlib
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+
+from ral_ray.corpus.corpus import Corpus
+from ral_ray.pool.cache import read_shard, write_shard
+from ral_ray.pool.pool import SHARD_SIZE, Pool, TextSet
+
+DIGEST = "text_digest"
+
+Reporter = Callable[[int, int], None]  # hears how many texts are done, and of how many
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+class _Shelf:
+    """The values of one feature, in files of a few hundred texts that are written once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._pieces: list[pa.Table] = []
+        self._size = 0
+        self.places: dict[bytes, int] = {}
+        for piece in map(read_shard, sorted(folder.glob("*.arrow"))):
+            if piece is not None:
+                self._hold(piece)
+
+    def add(self, digests: list[bytes], values: pa.Table) -> None:
+        piece = values.append_column(DIGEST, pa.array(digests, pa.binary()))
+        write_shard(self._folder / f"{uuid.uuid4().hex}.arrow", piece)
+        self._hold(piece)
+
+    def take(self, digests: list[bytes]) -> pa.Table:
+        if len(self._pieces) > 1:  # taking from one chunk is far quicker
+            self._pieces = [pa.concat_tables(self._pieces).combine_chunks()]
+        return self._pieces[0].take([self.places[digest] for digest in digests]).drop_columns(DIGEST)
+
+    def _hold(self, piece: pa.Table) -> None:
+        self.places.update(
+            zip(piece[DIGEST].to_pylist(), range(self._size, self._size + len(piece)), strict=True)
+        )
+        self._pieces.append(piece)
+        self._size += len(piece)
+
+
+class CampaignPool(Pool):
+    """For one process at a time: a shard is stored before the next one is assigned."""
+
+    def __init__(self, corpus: Corpus, folder: Path, report: Reporter) -> None:
+        super().__init__(corpus)
+        self._folder, self._report = folder, report
+        self._digests = {split: list(map(_digest, texts.to_pylist())) for split, texts in self._texts.items()}
+        self._shelves: dict[str, _Shelf] = {}
+        self._assigned: list[bytes] = []
+        self._done = self._total = 0
+
+    def assign_shard(self, key: str, split: TextSet, numbers: list[int]) -> tuple[int, list[str]] | None:
+        """Up to a shard's worth of the texts that lack the feature, from whichever of these shards."""
+        digests, places = self._digests[split], self._shelf(key).places
+        rows = (row for number in numbers for row in range(len(digests))[_rows_of(number)])
+        lacking = list({digests[row]: row for row in rows if digests[row] not in places}.values())
+        if not lacking:
+            self._done = 0
+            return None
+        self._total = self._done + len(lacking)
+        self._report(self._done, self._total)
+        self._assigned = [digests[row] for row in lacking[:SHARD_SIZE]]
+        return numbers[0], self._texts[split].take(lacking[:SHARD_SIZE]).to_pylist()
+
+    def store_shard(self, key: str, split: TextSet, number: int, shard: pa.Table) -> None:
+        self._shelf(key).add(self._assigned, shard)
+        self._done += len(shard)
+        self._report(self._done, self._total)
+
+    def shards(self, key: str, split: TextSet, numbers: list[int]) -> dict[int, pa.Table]:
+        for number in numbers:
+            if (key, split, number) not in self._shards:
+                self._shards[key, split, number] = self._shelf(key).take(
+                    self._digests[split][_rows_of(number)]
+                )
+        return super().shards(key, split, numbers)
+
+    def _shelf(self, key: str) -> _Shelf:
+        if key not in self._shelves:
+            self._shelves[key] = _Shelf(self._folder / _digest(key).hex())
+        return self._shelves[key]
+
+
+def _rows_of(shard: int) -> slice:
+    return slice(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE)

@@ -1,0 +1,99 @@
+"""Takes a file's texts into the record, each once, with the labels that they already have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ral_ray.campaign.labels import KnownLabels, as_answer
+from ral_ray.campaign.record import Answer, Record
+from ral_ray.campaign.settings import MAX_TEXTS
+from ral_ray.corpus.cleaning import Drop, dropping, unique_ids
+from ral_ray.corpus.load import open_reader
+from ral_ray.corpus.readers.table import TableReader
+from ral_ray.corpus.rows import Rows, gather
+from ral_ray.corpus.settings import DataConfig, DatasetConfig
+from ral_ray.corpus.tables.cells import CellError
+from ral_ray.corpus.wording import counted, examples
+from ral_ray.errors import UserError
+
+HINT = "; if the file's labels are not meant as answers, set `columns.labels=[]`"
+
+
+@dataclass(frozen=True)
+class Intake:
+    texts: int  # that are new to the campaign
+    answers: int  # that came with the file
+    problems: list[str]
+
+
+def take_in(record: Record, dataset: DatasetConfig) -> Intake:
+    rows, answers, problems = _read(dataset, KnownLabels(record.labels(), dataset.label_separator, HINT))
+    if record.text_count() + len(rows.ids) > MAX_TEXTS:
+        raise UserError(f"{dataset.path}: a campaign holds at most {MAX_TEXTS:,} texts; give a sample")
+    usable, drop = dropping(rows, problems)
+    for split in ("validation", "test"):
+        if split in rows.by_split:
+            held_out = rows.by_split[split]
+            drop(held_out, f"of the {split} split, which stays held out")
+            drop(
+                np.flatnonzero(np.isin(rows.text_hashes, rows.text_hashes[held_out])),
+                f"whose text is in {split}",
+            )
+    if not usable.any():
+        raise UserError(f"{dataset.path}: there is no text to label")
+
+    _drop_repeats(rows, answers, np.flatnonzero(usable), drop)
+
+    numbers = {
+        row: record.number_of_hash(rows.text_hashes[row].tobytes()) for row in np.flatnonzero(usable).tolist()
+    }
+    drop(np.array([row for row in numbers if numbers[row]], np.intp), "whose text the campaign already has")
+    taken = pa.array(record.ids(), pa.large_string())
+    all_ids = pa.concat_arrays([taken, rows.ids])
+    ids = unique_ids(all_ids, np.concatenate([np.ones(len(taken), bool), usable]), problems)[len(taken) :]
+    for row in np.flatnonzero(usable).tolist():
+        numbers[row] = record.add_text(
+            ids[row].as_py(), rows.text_hashes[row].tobytes(), rows.texts[row].as_py()
+        )
+
+    given = {number: answers[row] for row, number in numbers.items() if number and row in answers}
+    earlier = record.answers()
+    if clashes := [number for number in given if earlier.get(number, given[number]) != given[number]]:
+        names = examples([text.id for text in record.texts(clashes)])
+        problems.append(f"Kept the campaign's own answer for {counted(len(clashes), 'text')} ({names}).")
+    if given := {number: answer for number, answer in given.items() if number not in earlier}:
+        record.add_submission(dataset.path, "", given)
+    return Intake(int(usable.sum()), len(given), problems)
+
+
+def _drop_repeats(rows: Rows, answers: dict[int, Answer], numbers: NDArray[np.intp], drop: Drop) -> None:
+    """A labelled copy of a text is the one to keep: somebody has paid for it."""
+    order = numbers[np.argsort(~rows.is_labelled[numbers], kind="stable")]
+    _, firsts, copy_of = np.unique(rows.text_hashes[order], return_index=True, return_inverse=True)
+    pairs = zip(order.tolist(), order[firsts][copy_of].tolist(), strict=True)
+    at_odds = [row for row, kept in pairs if row in answers and answers[row] != answers[kept]]
+    drop(np.array(at_odds, np.intp), "repeating a text with other labels")
+    drop(np.delete(order, firsts), "repeating a text")
+
+
+def _read(dataset: DatasetConfig, known: KnownLabels) -> tuple[Rows, dict[int, Answer], list[str]]:
+    reader = open_reader(dataset, DataConfig())
+    if isinstance(reader, TableReader):
+        reader.label_lists = known
+    rows = gather(reader)
+    answers: dict[int, Answer] = {}
+    starts, columns = rows.labels.indptr, rows.labels.indices
+    for row in np.flatnonzero(rows.is_labelled).tolist() if dataset.columns.labels != () else ():
+        try:  # labels from 0/1 columns or from other formats have not been checked yet
+            keys = known.parse([rows.label_keys[column] for column in columns[starts[row] : starts[row + 1]]])
+        except CellError as error:
+            raise UserError(f"{dataset.path}, id {examples([rows.ids[row].as_py()])}: {error}") from error
+        answers[row] = as_answer(keys or [])
+    # A file with no labels is what a campaign expects.
+    return (
+        rows,
+        answers,
+        [problem for problem in reader.problems if not problem.startswith("Found no labels")],
+    )

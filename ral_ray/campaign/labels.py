@@ -1,0 +1,103 @@
+"""A campaign's labels: reading their list, and the cells that name them."""
+
+import re
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from heapq import nlargest
+from pathlib import Path
+
+from ral_ray.campaign.record import Answer
+from ral_ray.campaign.settings import MAX_LABELS
+from ral_ray.corpus.files import lines_of, open_text, read_json
+from ral_ray.corpus.limits import check_label
+from ral_ray.corpus.reader import read_label_names
+from ral_ray.corpus.settings import split_suffix
+from ral_ray.corpus.tables.cells import SEPARATORS, CellError, LabelLists, as_label, as_text
+from ral_ray.corpus.wording import examples
+from ral_ray.errors import UserError
+from ral_ray.reporting.spreadsheet import spellings
+
+NONE, SKIP = "(none)", "(skip)"
+COMPARED = 5000
+
+
+def read_labels(file: Path, encoding: str = "utf-8") -> dict[str, str]:
+    """Descriptions by key, from a label on each line or from JSON."""
+    if split_suffix(file)[1] in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet"):
+        raise UserError(f"{file}: give the labels as a text file with one on each line, or as JSON")
+    if split_suffix(file)[1] == ".json":
+        entries = read_json(file, encoding)
+        if isinstance(entries, list) and all(isinstance(key, str | int) for key in entries):
+            return checked_labels(((str(key), "") for key in entries), file)
+        if isinstance(entries, dict):
+            names = read_label_names(file, encoding)
+            return checked_labels(((key, names.get(key.strip(), "")) for key in entries), file)
+        raise UserError(f'{file}: expected a description for each label, as in {{"leak": "Loss of fluid"}}')
+    with open_text(file, encoding) as text:
+        return checked_labels(((line, "") for line in lines_of(text, file)), file)
+
+
+def checked_labels(entries: Iterable[tuple[str, str]], source: Path) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for written, description in entries:
+        if not (key := as_label(written)):
+            continue
+        if key.casefold() in (NONE, SKIP):
+            raise UserError(f"{source}: {examples([key])} is an answer of its own, and cannot be a label")
+        if re.search("[\0-\x1f\ud800-\udfff\ufffe\uffff]", key):
+            raise UserError(f"{source}: the label {examples([key])} has a control character; is this UTF-8?")
+        labels[key] = description.encode(errors="replace").decode() or labels.get(key, "")
+        check_label(source, key, len(labels), MAX_LABELS)
+    if not labels:
+        raise UserError(f"{source}: there is no label")
+    return labels
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    name, folded = name.casefold()[:200], {choice.casefold(): choice for choice in known}
+    if len(folded) > COMPARED:  # comparing with each of a million ids would take minutes
+        pairs = [name[at : at + 2] for at in range(len(name))]
+        closest = nlargest(COMPARED, folded, key=lambda choice: sum(pair in choice for pair in pairs))
+        folded = {choice: folded[choice] for choice in closest}
+    return folded[get_close_matches(name, folded, n=1, cutoff=0)[0]]
+
+
+def as_answer(keys: list[str]) -> Answer:
+    return None if keys == [SKIP] else sorted(keys)
+
+
+class KnownLabels(LabelLists):
+    """Reads cells against the campaign's labels, so any separator will do that is in none of them.
+
+    `parse` gives None for no answer, `[]` if no label applies, and `[SKIP]` for a skipped text.
+    """
+
+    def __init__(self, labels: dict[str, str], separator: str | None = None, hint: str = "") -> None:
+        super().__init__(separator)
+        self._labels, self._hint = labels, hint
+        self._marks = "".join(mark for mark in SEPARATORS if not any(mark in key for key in labels))
+
+    def parse(self, cell: object) -> list[str] | None:
+        if isinstance(cell, list):
+            items = [label for label in map(as_label, cell) if label]
+        elif whole := [key for key in spellings(as_label(cell)) if key in self._labels]:
+            return whole[:1]
+        elif not (items := super().parse(as_text(cell)) or []) and not re.fullmatch(r"\[\s*]", as_text(cell)):
+            return None
+        keys = list(dict.fromkeys(map(self.key, items)))
+        if len(keys) > 1 and (alone := {NONE, SKIP} & set(keys)):
+            raise CellError(f"{min(alone)} cannot go with another answer")
+        return [] if keys == [NONE] else keys
+
+    def key(self, label: str) -> str:
+        for spelling in spellings(label):
+            if spelling in self._labels:
+                return spelling
+        if (word := f"({label.strip('()').casefold()})") in (NONE, SKIP):
+            return word
+        described = (key for key, text in self._labels.items() if text.casefold() == label.casefold())
+        match = next(described, None) or nearest(label, self._labels)
+        raise CellError(f"unknown label {examples([label])}; the nearest is {match!r}{self._hint}")
+
+    def _split(self, text: str) -> list[str]:
+        return text.split(self._separator) if self._separator else re.split(f"[{self._marks}]", text)

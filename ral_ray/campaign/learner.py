@@ -1,0 +1,85 @@
+"""Runs the loop for one step. It starts from the record each time, and keeps only what the agent learned."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from ral_ray.arrays import Rows, State
+from ral_ray.atomic import write_atomically
+from ral_ray.campaign.board import Board
+from ral_ray.campaign.record import FORMAT
+from ral_ray.loop import Loop
+from ral_ray.record.folder import serialised
+from ral_ray.team import hire_team
+from ral_ray.trials import Trial
+from ral_ray.workers import Workers
+
+ORDERS = "policy/orders/"
+
+
+class Learner:
+    def __init__(self, board: Board, file: Path) -> None:
+        self._board, self._file = board, file
+        settings = board.settings
+        trial = Trial(
+            dataset="campaign",
+            strategy="ral-plus",
+            update_size=None,
+            seed=settings.seed,
+            method=settings.method(),
+        )
+        self.trainer, policy, _ = hire_team(trial, board.pool, Workers())
+        self._loop = Loop(trial, len(board.numbers), len(board.label_names), self.trainer, policy)
+        self._catch_up(self._restore())
+
+    def ask(self, size: int) -> dict[int, list[str]]:
+        """Texts by their number in the record, each with its suggested labels, the likeliest first."""
+        board = self._board
+        rows = self._loop.ask(size, board.closed).rows
+        if not len(board.labelled):
+            return {int(number): [] for number in board.numbers[rows]}
+        keys, thresholds = list(board.label_names), self.trainer.thresholds
+        return {
+            int(number): [keys[at] for at in np.argsort(-chances) if chances[at] >= thresholds[at]]
+            for number, chances in zip(board.numbers[rows], self.trainer.probabilities(rows), strict=True)
+        }
+
+    def save(self) -> None:
+        told = self._board.numbers[self._loop.labelled]
+        own = {"format": np.array(FORMAT), "layout": self._layout(), "told": told}
+        write_atomically(self._file, serialised(self._loop.state() | own))
+
+    def _restore(self) -> Rows:
+        """Returns the numbers of the texts that the loop has been told of."""
+        saved = self._saved()
+        if not saved:
+            return np.empty(0, np.int64)
+        if not np.array_equal(saved["layout"], self._layout()):
+            # Open orders are kept by row and by label. Losing them costs the agent a few rewards.
+            saved |= {key: value for key, value in self._loop.state().items() if key.startswith(ORDERS)}
+        self._loop.restore(saved)
+        return saved["told"]
+
+    def _saved(self) -> State:
+        """The agent can start again from its prior, so a lost or damaged file stops nothing."""
+        try:
+            saved = load(self._file.read_bytes())
+        except (FileNotFoundError, SafetensorError):
+            return {}
+        same_parts = self._loop.state().keys() <= saved.keys()
+        return saved if same_parts and saved.get("format") == FORMAT else {}
+
+    def _catch_up(self, told: Rows) -> None:
+        rows, labels = self._board.labelled, self._board.labels
+        known = np.isin(self._board.numbers[rows], told)
+        self._loop.amend(rows[known], labels[known])
+        if len(rows):
+            self._loop.tell(rows[~known], labels[~known])
+
+    def _layout(self) -> Rows:
+        content = self._board.numbers.tobytes() + json.dumps(list(self._board.label_names)).encode()
+        return np.frombuffer(hashlib.sha256(content).digest(), np.int64)

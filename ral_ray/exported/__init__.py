@@ -1,0 +1,1 @@
+"""Models that stand alone: writing them, loading them, and labelling files with them."""

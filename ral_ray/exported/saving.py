@@ -1,0 +1,68 @@
+"""Writes a trained classifier to a folder that needs nothing else."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ral_ray.arrays import prefixed
+from ral_ray.classifiers.trainer import Trainer
+from ral_ray.encoding.revision import revision
+from ral_ray.errors import UserError
+from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Label, pack
+from ral_ray.orchestration.mlflow_model import describe_to_mlflow
+from ral_ray.record.folder import serialised
+
+MLFLOW_FILES = {"MLmodel", "code", "conda.yaml", "python_env.yaml", "requirements.txt"}
+
+
+def check_model_destination(folder: Path) -> None:
+    """An earlier model may be replaced, but nothing else that lies there."""
+    if not folder.exists():
+        return
+    names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
+    foreign = {
+        name for name in names - MLFLOW_FILES - {DESCRIPTION, WEIGHTS} if not name.startswith("encoder-")
+    }
+    if foreign or (names and not {DESCRIPTION, WEIGHTS} <= names):
+        raise UserError(f"{folder} exists and holds more than an exported model; choose another name")
+    if folder.resolve() == Path.cwd():
+        raise UserError("a model replaces its folder, so it cannot be written to the working folder")
+
+
+def save_model(folder: Path, trainer: Trainer, label_names: Mapping[str, str], labelled_texts: int) -> None:
+    import torch
+
+    from ral_ray.encoding.models import load_encoder, load_tokenizer
+
+    settings, portable = trainer.classifier.context.settings.classifier, trainer.classifier.portable()
+    # Encoders are loaded once per path, so another encoder must not take the same one.
+    encoder = hashlib.sha256(f"{settings.model}@{revision(settings.model)}".encode()).hexdigest()[:8]
+    description = Description(
+        kind="frozen" if portable.network is None else "paper" if portable.kernel is None else "residual",
+        labelled_texts=labelled_texts,
+        source_model=Path(settings.model).name if Path(settings.model).is_dir() else settings.model,
+        encoder=f"encoder-{encoder}",
+        max_length=settings.max_length,
+        precision=settings.precision,
+        head=settings.head,
+        labels=[
+            Label(key=key, name=name or key, threshold=threshold)
+            for (key, name), threshold in zip(label_names.items(), trainer.thresholds.tolist(), strict=True)
+        ],
+    )
+    weights = prefixed("kernel", pack(portable.kernel) if portable.kernel else {})
+    weights |= prefixed("network", portable.network or {})
+
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
+        describe_to_mlflow(draft := Path(scratch, "new"))
+        load_encoder(settings.model, torch.float32).save_pretrained(draft / description.encoder)
+        load_tokenizer(settings.model).save_pretrained(draft / description.encoder)
+        (draft / WEIGHTS).write_bytes(serialised(weights))
+        (draft / DESCRIPTION).write_bytes(description.model_dump_json(indent=1).encode())
+        check_model_destination(folder)
+        if folder.exists():
+            folder.rename(Path(scratch, "old"))
+        draft.rename(folder)
