@@ -85,7 +85,7 @@ class AgentConfig(Section):
         ["alps", "dal", "subword"], description="Rankers in the state of `ral`"
     )
     plus_rankers: Annotated[list[RankerName], Distinct] = Field(
-        ["rare-uncertainty", "rare-labels", "uncertainty", "label-names"],
+        ["rare-uncertainty", "rare-labels", "uncertainty"],
         description="Rankers in the state of `ral-plus`, which always has variance reduction",
     )
     learn: bool = Field(True, description="Without it, the agent keeps its starting policy")

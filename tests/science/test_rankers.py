@@ -141,9 +141,9 @@ def test_dal_counts_earlier_picks_as_labelled(corpus):
 
 @pytest.mark.parametrize("name", RANKERS)
 def test_the_same_texts_are_picked_when_the_rows_are_shuffled(name, corpus):
-    rng = np.random.default_rng(0)
-    probabilities, vectors = rng.random((200, 6)), rng.normal(size=(200, 8)).astype(np.float32)
-    labels, picks = rng.random((20, 6)) < 0.3, []
+    rng, width = np.random.default_rng(0), len(corpus.label_keys)
+    probabilities, vectors = rng.random((200, width)), rng.normal(size=(200, 8)).astype(np.float32)
+    labels, picks = rng.random((20, width)) < 0.3, []
     for order in (np.arange(200), rng.permutation(200)):
         ranker = adviser(name, with_pool(corpus, order), classifier={"precision": "fp32"})
         row_of = np.argsort(order)
