@@ -140,6 +140,10 @@ class Method(Protocol):
     strategy: str
 
     @property
+    def classifiers(self) -> list[ClassifierConfig]:
+        return [self.classifier, *filter(None, [self.final_classifier])]
+
+    @property
     def has_agent(self) -> bool:
         return self.strategy in AGENTS
 

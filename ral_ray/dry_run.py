@@ -16,7 +16,8 @@ def describe_sweep(experiment: Experiment) -> RenderableType:
         method = trial.method
         labels = "all" if trial.is_ceiling else f"{method.initial_size} + {method.budget}"
         labels += f" x {method.episode_count}" if method.episode_count > 1 else ""
-        table.add_row(*map(Text, (trial.name, method.classifier.kind, labels, _actors(trial))))
+        kinds = ", then ".join(classifier.kind for classifier in method.classifiers)
+        table.add_row(*map(Text, (trial.name, kinds, labels, _actors(trial))))
     on_gpus = trial_demand(resources, trials, [{"CPU": 1, "GPU": 1}])
     on_cpus = trial_demand(resources, trials, [{"CPU": 1}])
     needs = str(on_gpus) if on_gpus == on_cpus else f"{on_gpus}, or without GPUs {on_cpus}"

@@ -57,8 +57,9 @@ def run_experiment(experiment: Experiment, console: Console) -> None:
 
 def _check_models(experiment: Experiment) -> None:
     for method in map(experiment.method, [*experiment.strategies, "random"]):
-        if not is_plugin(method.classifier.kind):
-            revision(method.classifier.model)
+        for classifier in method.classifiers:
+            if not is_plugin(classifier.kind):
+                revision(classifier.model)
         if "alps" in method.ranker_names:
             revision(method.rankers.alps.model)
 

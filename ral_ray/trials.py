@@ -69,7 +69,8 @@ def plan_trials(experiment: Experiment) -> list[Trial]:
 def plugin_modules(experiment: Experiment) -> set[str]:
     """Top-level modules of the rankers and classifiers that are named as `module:Class`."""
     methods = [trial.method for trial in plan_trials(experiment)]
-    names = {name for method in methods for name in (method.classifier.kind, *method.ranker_names)}
+    names = {name for method in methods for name in method.ranker_names}
+    names |= {classifier.kind for method in methods for classifier in method.classifiers}
     return {re.split("[.:]", name)[0] for name in names if is_plugin(name)}
 
 

@@ -49,7 +49,7 @@ def describe(node: Node) -> str:
 
 def trial_demand(resources: ResourcesConfig, trials: list[Trial], nodes: list[Node]) -> Demand:
     """Fills in what the config leaves open so that the nodes are used in full."""
-    frozen = all(trial.method.classifier.kind == "frozen" for trial in trials)
+    frozen = all(classifier.kind == "frozen" for trial in trials for classifier in trial.method.classifiers)
     rankers = max(len(trial.method.ranker_names) for trial in trials)
     share = (FROZEN_GPU_SHARE if frozen else 1.0) if any(node.get("GPU") for node in nodes) else 0.0
     if resources.trainer_gpus == 0:

@@ -28,6 +28,8 @@ class Results:
     rankers: a row per ranker and trial. TRIAL_KEYS, ranker, and
         scoring_seconds      summed over the rounds
         feature_seconds      one-off cost of its cached features, whichever trial paid it
+    reliance: a row per input of `ral-plus` and round of episode 0. TRIAL_KEYS, labels, ranker, and
+        share                its part in how the agent told that round's texts apart
     ceilings: a row per model trained on the whole pool. dataset, seed, labels, macro_f1, micro_f1
     trials: a row per trial of the sweep, started or not. TRIAL_KEYS, and
         finished             false if the tables hold only some of its rounds, or none
@@ -38,6 +40,7 @@ class Results:
     name: str
     curves: pd.DataFrame
     rankers: pd.DataFrame
+    reliance: pd.DataFrame
     ceilings: pd.DataFrame
     trials: pd.DataFrame
     corpora: dict[str, CorpusSummary]

@@ -33,6 +33,9 @@ def tabulate(manifest: Manifest, records: list[TrialRecord]) -> Results:
             (row for record in learners for row in _ranker_costs(record)),
             ["ranker", "scoring_seconds", "feature_seconds"],
         ),
+        reliance=_table(
+            (row for record in learners for row in _reliance(record)), ["labels", "ranker", "share"]
+        ),
         ceilings=pd.DataFrame(
             [
                 _keys(record.trial) | record.rounds[0].model_dump(exclude={"ids", "new"})
@@ -102,11 +105,19 @@ def _ranker_costs(record: TrialRecord) -> Iterator[Row]:
             }
 
 
+def _reliance(record: TrialRecord) -> Iterator[Row]:
+    for played in record.rounds:
+        for name, share in played.agent.items():
+            kind, _, ranker = name.partition("/")
+            if kind == "reliance" and played.episode == 0:
+                yield _keys(record.trial) | {"labels": played.labels, "ranker": ranker, "share": share}
+
+
 def _baseline(trial: Trial, trials: list[Trial]) -> str | None:
     """Random selection under this trial's own conditions if the sweep has it, else plain `random`."""
 
     def conditions(trial: Trial) -> tuple[Any, ...]:
-        return trial.method.classifier, trial.method.initial_size, trial.method.budget
+        return trial.method.classifiers, trial.method.initial_size, trial.method.budget
 
     randoms = [
         other for other in trials if other.dataset == trial.dataset and other.method.strategy == "random"

@@ -17,6 +17,7 @@ from matplotlib.ticker import StrMethodFormatter
 from ral_ray.reporting.cells import printable
 
 PAGE_WIDTH = 6.75  # inches: the text width of a two-column paper
+LABELS_AXIS = "Labelled texts"
 PLAIN_NUMBERS = "{x:,g}"
 GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": (0, (1, 2)), "linewidth": 1.1}
 
@@ -83,6 +84,13 @@ def panels(dataset: str, count: int = 1, columns: int = 2, height: float = 2.4) 
         axes.xaxis.set_major_formatter(StrMethodFormatter(PLAIN_NUMBERS))
         axes.locator_params(axis="x", nbins=5, integer=True, min_n_ticks=1)
     return figure, all_axes
+
+
+def same_scale(all_axes: list[Axes], x: bool = False) -> None:
+    for axes in all_axes:
+        for other in all_axes:
+            axes.update_datalim(other.dataLim.get_points(), updatex=x)
+        axes.autoscale_view()
 
 
 def add_legend(figure: Figure, entries: Mapping[str, dict[str, Any]]) -> None:

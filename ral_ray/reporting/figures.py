@@ -9,12 +9,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
+from ral_ray.reporting.agent_figures import reliance, texts_seen, update_sizes
 from ral_ray.reporting.arms import Arm
-from ral_ray.reporting.canvas import GUIDE, PLAIN_NUMBERS, Palette, add_legend, dashes, marker, panels, short
+from ral_ray.reporting.canvas import (
+    GUIDE,
+    LABELS_AXIS,
+    PLAIN_NUMBERS,
+    Palette,
+    add_legend,
+    dashes,
+    marker,
+    panels,
+    same_scale,
+    short,
+)
 from ral_ray.reporting.statistics import MIN_SEEDS, margin, on_common_grid
 from ral_ray.reporting.tables import F1_SCORES
 
-_LABELS_AXIS = "Labelled texts"
 _MOST_NAMED_CLASSES = 25
 _MARKER_ONLY: dict[str, Any] = {"color": "0.3", "linestyle": "none", "markersize": 4.5}
 
@@ -28,6 +39,7 @@ def dataset_figures(
         "curves": learning_curves(dataset, arms, tables["ceilings"], palette),
         "updates": update_sizes(dataset, agents, palette),
         "seen": texts_seen(dataset, agents, palette),
+        "reliance": reliance(dataset, tables["reliance"]),
         "episodes": episode_curves(dataset, arms, palette),
         "cost": cost_against_gain(dataset, tables["rankers"], palette),
         "classes": class_distribution(dataset, tables["classes"]),
@@ -60,50 +72,6 @@ def class_coverage(dataset: str, arms: list[Arm], classes: int, palette: Palette
         axes.set_ylabel("Classes with an example")
         axes.locator_params(axis="y", integer=True, min_n_ticks=1)
     add_legend(figure, _entries(arms, palette) | ({"all classes": GUIDE} if classes else {}))
-    return figure
-
-
-def update_sizes(dataset: str, agents: list[Arm], palette: Palette) -> Figure | None:
-    if not agents:
-        return None
-    figure, (over_time, spread) = panels(dataset, 2)
-    sizes = pd.concat([agent.updates["added"] for agent in agents]).astype(int)
-    bin_width = (sizes.max() - sizes.min()) // 25 + 1
-    edges = np.arange(sizes.min(), sizes.max() + bin_width + 1, bin_width) - 0.5
-    for agent in agents:
-        updates = agent.updates.sort_values("labels", kind="stable")[["labels", "added"]].astype(float)
-        labels, added, look = updates["labels"], updates["added"], palette[agent.strategy]
-        over_time.plot(labels, added, ".", color=look["color"], markersize=4, alpha=0.4, markeredgewidth=0)
-        # The budget cuts the last update short, which would look like a late change of policy.
-        trend = (
-            updates[labels < labels.max()].rolling(5 * len(agent.scores), center=True, min_periods=1).mean()
-        )
-        over_time.plot(trend["labels"], trend["added"], **look)
-        spread.stairs(100 * np.histogram(added, edges)[0] / added.size, edges, linewidth=1.3, **look)
-    over_time.set(xlabel=_LABELS_AXIS, ylabel="Texts in the update", ylim=(0, 1.08 * sizes.max()))
-    spread.set(xlabel="Texts in the update", ylabel="Updates (%)")
-    add_legend(figure, _entries(agents, palette))
-    return figure
-
-
-def texts_seen(dataset: str, agents: list[Arm], palette: Palette) -> Figure | None:
-    agents = [agent for agent in agents if agent.rounds["seen"].notna().any()]
-    if not agents:
-        return None
-    figure, all_axes = panels(dataset, len(agents), columns=2 if len(agents) == 4 else 3, height=2.1)
-    entries: dict[str, dict[str, Any]] = {}
-    for axes, agent in zip(all_axes, agents, strict=True):
-        for episode, rounds in agent.episodes.items():
-            seen = on_common_grid(rounds.fillna({"seen": 0}), "seen").mean(axis=1)
-            colour = palette[agent.strategy]["color"]
-            axes.plot(seen, seen.index - seen.index[0], color=colour, linestyle=dashes(episode))
-            entries[f"episode {episode}"] = {"color": "0.2", "linestyle": dashes(episode)}
-        axes.axline((0, 0), slope=1, **GUIDE)
-        axes.set(title=short(agent.name, 30), xlabel="Texts seen", ylabel="Texts accepted")
-        axes.locator_params(axis="x", nbins=4)
-        axes.yaxis.set_major_formatter(PLAIN_NUMBERS)
-    _same_scale(all_axes, x=True)
-    add_legend(figure, entries | {"every text accepted": GUIDE})
     return figure
 
 
@@ -205,8 +173,8 @@ def _draw_groups(
             _draw_mean(axes, curves, palette[arm.strategy], min(0.18, 0.7 / len(arms)), highest_possible)
         if guide is not None:
             _draw_guide(axes, guide)
-        axes.set(title=title, xlabel=_LABELS_AXIS)
-    _same_scale(all_axes)
+        axes.set(title=title, xlabel=LABELS_AXIS)
+    same_scale(all_axes)
 
 
 def _draw_mean(axes: Axes, curves: pd.DataFrame, look: dict[str, Any], alpha: float, highest: float) -> None:
@@ -230,13 +198,6 @@ def _draw_guide(axes: Axes, level: float) -> None:
     # Alone, a horizontal line gets no margin and can vanish under the frame.
     axes.update_datalim([(0, level)], updatex=False)
     axes.autoscale(axis="y")
-
-
-def _same_scale(all_axes: list[Axes], x: bool = False) -> None:
-    for axes in all_axes:
-        for other in all_axes:
-            axes.update_datalim(other.dataLim.get_points(), updatex=x)
-        axes.autoscale_view()
 
 
 def _entries(arms: list[Arm], palette: Palette) -> dict[str, dict[str, Any]]:

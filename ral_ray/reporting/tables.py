@@ -19,6 +19,7 @@ def all_tables(results: Results, arms: dict[str, list[Arm]]) -> dict[str, pd.Dat
         "pairwise": pairwise_table(arms),
         "episodes": episode_table(every_arm),
         "rankers": ranker_table(results, ranking),
+        "reliance": reliance_table(results),
         "datasets": dataset_table(results),
         "ceilings": ceiling_table(results),
         "classes": class_table(results),
@@ -64,6 +65,14 @@ def ranker_table(results: Results, ranking: pd.DataFrame) -> pd.DataFrame:
     costs = by_ranker.agg({"scoring_seconds": "mean", "feature_seconds": "max"})
     gain = ["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference"), "verdict"]
     return costs.merge(ranking[[*ARM_KEYS, *gain]], on=ARM_KEYS)
+
+
+def reliance_table(results: Results) -> pd.DataFrame:
+    """Each input's mean share in the choices of an agent, round by round."""
+    shares = of_finished_trials(results.reliance, results.trials)
+    if shares.empty:
+        return pd.DataFrame()
+    return shares.groupby(["dataset", "strategy", "ranker", "labels"], as_index=False)[["share"]].mean()
 
 
 def dataset_table(results: Results) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import signal
 import time
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 import yaml
@@ -53,7 +54,7 @@ def sweep(tmp_path_factory):
     variants = {"carried": {"strategy": "ral", "agent": {"transfer_from": "hpo"}}}
     config = settings(
         datasets=["hpo", {"path": "hpo", "name": "twin"}],
-        strategies=["ral", "carried", "random", "dal"],
+        strategies=["ral", "carried", "random", "ral-plus"],
         variants=variants,
         rankers={"dal": {"max_steps": 100}},
     )
@@ -69,8 +70,15 @@ def test_it_ends_with_the_results_and_no_log_noise(sweep):
     assert not re.search(r"WARNING|INFO|Warning|pid=|Traceback", sweep.log)
 
 
+def test_the_report_shows_what_ral_plus_relied_on(sweep):
+    shares = pd.read_csv(sweep.output / "tables/reliance.csv").query("dataset == 'hpo'")
+    assert shares.groupby("labels").share.sum().to_dict() == pytest.approx({40: 1, 60: 1})
+    assert set(shares.query("labels == 40 and share > 0").ranker) == {"variance", "rare-uncertainty"}
+    assert (sweep.output / "figures/reliance-hpo.pdf").exists()
+
+
 def test_concurrent_trials_pick_what_one_alone_picks_without_ray(sweep, corpus):
-    for name in ("hpo/ral/seed0", "hpo/random-u15/seed0", "hpo/dal-u15/seed0"):
+    for name in ("hpo/ral/seed0", "hpo/random-u15/seed0", "hpo/ral-plus/seed0"):
         record = records_of(sweep)[name]
         assert outcome(record.rounds) == outcome(play(record.trial, corpus))
 
