@@ -94,7 +94,7 @@ class AgentConfig(Section):
     window_counts: Literal["steps", "labels"] = Field("steps", description="`steps` or `labels`")
     augment: bool = Field(False, description="Show texts bought in earlier episodes first")
     policy: str | None = Field(None, description="A saved `policy.safetensors` to start from")
-    transfer_from: str | None = Field(None, description="Start from what `ral` learned on this dataset")
+    transfer_from: str | None = Field(None, description="Start from the policy learned on this dataset")
     hidden_size: PositiveInt = Field(64, description="Width of the Q-network's hidden layer")
     gamma: Share = Field(0.99, description="Discount of future rewards")
     learning_rate: PositiveFloat = Field(5e-4, description="Adam's step size")

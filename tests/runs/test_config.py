@@ -1,10 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from ral_ray.cli import main
-from ral_ray.config import ResourcesConfig
+from ral_ray.config import ResourcesConfig, flatten
 from ral_ray.config_file import load_experiment, preset_names
 from ral_ray.orchestration.demand import trial_demand
 from ral_ray.trials import plan_trials
@@ -112,3 +113,9 @@ def test_gpu_shares(preset, resources, groups):
     )
     assert demand.gpu_groups == groups
     assert demand.fits({"CPU": 8, "GPU": 4}) and demand.fits({"CPU": 8}) == (not groups)
+
+
+def test_the_reference_lists_every_key():
+    page = (Path(__file__).parents[2] / "docs/config.md").read_text()
+    keys = flatten(load_experiment("demo").model_dump(exclude={"options", "variants"}))
+    assert [key for key in keys if f"| `{key}` |" not in page] == []
