@@ -31,14 +31,15 @@ def write_batch(file: Path, record: Record, suggestions: dict[int, list[str]]) -
         case ".jsonl":
             content = "".join(f"{json.dumps(row)}\n" for row in rows).encode()
         case _:
-            content = to_sheet(suffix, WIDTHS, map(_cells, rows))
+            keys = list(record.labels())
+            content = to_sheet(suffix, WIDTHS, (_cells(row, keys) for row in rows))
     write_atomically(file, content)
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: Row, keys: list[str]) -> list[str]:
     labels = row["labels"]
-    answer = label_cell(labels or [NONE]) if isinstance(labels, list) else labels or ""
-    return [row["id"], row["text"], answer, label_cell(row["suggestions"])]
+    answer = label_cell(labels, keys) or NONE if isinstance(labels, list) else labels or ""
+    return [row["id"], row["text"], answer, label_cell(row["suggestions"], keys)]
 
 
 def check_destination(file: Path, record: Record) -> None:

@@ -146,7 +146,8 @@ class Campaign:
             raise UserError(f"{out}: answers are written as .csv, .xlsx or .jsonl")
         with self._turn(), self._record() as record:
             check_destination(Path(out), record)
-            write_batch(Path(out), record, answered := {text: [] for text in record.answers()})
+            answered = record.answers()
+            write_batch(Path(out), record, {text: [] for text in answered})
         return len(answered)
 
     def status(self) -> "Status":

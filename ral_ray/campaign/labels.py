@@ -19,6 +19,7 @@ from ral_ray.reporting.spreadsheet import spellings
 
 NONE, SKIP = "(none)", "(skip)"
 COMPARED = 5000
+_AFTER_SEPARATOR = re.compile(f"(?<=[{SEPARATORS}])")
 
 
 def read_labels(file: Path, encoding: str = "utf-8") -> dict[str, str]:
@@ -67,7 +68,7 @@ def as_answer(keys: list[str]) -> Answer:
 
 
 class KnownLabels(LabelLists):
-    """Reads cells against the campaign's labels, so any separator will do that is in none of them.
+    """Reads cells against the campaign's labels, so that any of the usual separators will do.
 
     `parse` gives None for no answer, `[]` if no label applies, and `[SKIP]` for a skipped text.
     """
@@ -75,13 +76,13 @@ class KnownLabels(LabelLists):
     def __init__(self, labels: dict[str, str], separator: str | None = None, hint: str = "") -> None:
         super().__init__(separator)
         self._labels, self._hint = labels, hint
-        self._marks = "".join(mark for mark in SEPARATORS if not any(mark in key for key in labels))
+        self._most_pieces = max(len(_AFTER_SEPARATOR.split(key)) for key in labels)
 
     def parse(self, cell: object) -> list[str] | None:
         if isinstance(cell, list):
             items = [label for label in map(as_label, cell) if label]
-        elif whole := [key for key in spellings(as_label(cell)) if key in self._labels]:
-            return whole[:1]
+        elif whole := self._spelled(as_label(cell)):
+            return [whole]
         elif not (items := super().parse(as_text(cell)) or []) and not re.fullmatch(r"\[\s*]", as_text(cell)):
             return None
         keys = list(dict.fromkeys(map(self.key, items)))
@@ -90,9 +91,8 @@ class KnownLabels(LabelLists):
         return [] if keys == [NONE] else keys
 
     def key(self, label: str) -> str:
-        for spelling in spellings(label):
-            if spelling in self._labels:
-                return spelling
+        if key := self._spelled(label):
+            return key
         if (word := f"({label.strip('()').casefold()})") in (NONE, SKIP):
             return word
         described = (key for key, text in self._labels.items() if text.casefold() == label.casefold())
@@ -100,4 +100,16 @@ class KnownLabels(LabelLists):
         raise CellError(f"unknown label {examples([label])}; the nearest is {match!r}{self._hint}")
 
     def _split(self, text: str) -> list[str]:
-        return text.split(self._separator) if self._separator else re.split(f"[{self._marks}]", text)
+        if self._separator:
+            return text.split(self._separator)
+        pieces, items, start = _AFTER_SEPARATOR.split(f"{text}|")[:-1], [], 0
+        while start < len(pieces):
+            # A label may have separators in it, so the longest run of pieces that is a label wins.
+            runs = ["".join(pieces[start : start + size])[:-1] for size in range(1, self._most_pieces + 1)]
+            size = max((size for size, run in enumerate(runs, 1) if self._spelled(as_label(run))), default=1)
+            items.append(runs[size - 1])
+            start += size
+        return items
+
+    def _spelled(self, label: str) -> str | None:
+        return next((key for key in spellings(label) if key in self._labels), None)

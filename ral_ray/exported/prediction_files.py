@@ -70,7 +70,7 @@ def _json_line(text_id: str, found: Prediction) -> bytes:
 def _cells(text_id: str, text: str, found: Prediction) -> list[str]:
     return [
         text_id,
-        label_cell(found.labels),
+        label_cell(found.labels, found.scores),
         "|".join(f"{found.scores[key]:.3f}" for key in found.labels),
         text,
     ]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,8 @@ def describe_to_mlflow(folder: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+    # An example would have MLflow load the model, whose own files are not there yet.
+    warnings.filterwarnings("ignore", ".*An input example was not provided")
     pyfunc.save_model(
         str(folder),
         loader_module=__name__,

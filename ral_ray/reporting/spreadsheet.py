@@ -43,9 +43,9 @@ def to_sheet(suffix: str, widths: Mapping[str, int], rows: Iterable[Sequence[str
     return content if content.isascii() else "\ufeff".encode() + content
 
 
-def label_cell(labels: Sequence[str]) -> str:
-    """Labels in one cell, in a form that the readers take apart again."""
-    if any("|" in label for label in labels):
+def label_cell(labels: Sequence[str], known: Iterable[str]) -> str:
+    """Some of the known labels in one cell, in a form that the readers take apart again."""
+    if labels and any("|" in label or label[0] in "([{" for label in known):
         return json.dumps(list(labels), ensure_ascii=False)
     return "|".join(labels)
 

@@ -110,7 +110,8 @@ class TableReader(Reader):
                 if len(marks) > 1:
                     self._note_choice(table, "labels", named, [mark for mark in marks if mark not in named])
                 return self._from_list(named[0])
-        marks = mark_columns(table, others)  # The whole table, since a rare label's first mark can come late.
+        # The whole table, since a rare label's first mark can come late.
+        marks = mark_columns(table, others) if others else []
         left = [column for column in others if column not in marks]
         if marks and left:
             self._note_choice(table, "labels", marks, left)

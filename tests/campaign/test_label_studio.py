@@ -1,0 +1,62 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+from small_campaigns import answers_of, rows, start, unlabelled
+
+from ral_ray import UserError
+
+LABELS = {"pump": 'a "pump" <b>', "<Image/> & $text": "", "leak": ""}
+
+
+def annotation(*choices, cancelled=False):
+    result = {"from_name": "labels", "to_name": "text", "type": "choices", "value": {"choices": choices}}
+    return {"result": [result] if choices else [], "was_cancelled": cancelled}
+
+
+@pytest.fixture
+def sent(tmp_path):
+    campaign = start(tmp_path, unlabelled(rows(9)), LABELS)
+    batch = campaign.next(tmp_path / "tasks.json", 5)
+    return campaign, batch.ids, json.loads((tmp_path / "tasks.json").read_text())
+
+
+def export(folder, tasks, annotations):
+    pairs = enumerate(zip(tasks, annotations, strict=False), 1)
+    content = [task | {"id": number, "annotations": made} for number, (task, made) in pairs]
+    (file := folder / "export.json").write_text(json.dumps(content, separators=(",", ":")))
+    return file
+
+
+def test_the_config_offers_every_key_as_text_and_uses_only_the_tasks_fields(sent):
+    campaign, _, tasks = sent
+    view = ElementTree.parse(campaign.folder / "label-studio.xml").getroot()
+    choices = view.find("Choices")
+    assert [choice.get("alias") or choice.get("value") for choice in choices] == ["(none)", *LABELS]
+    assert choices[1].get("hint") == LABELS["pump"]
+    variables = [tag.get("value") for tag in view.iter() if "$" in tag.get("value", "")]
+    assert {name.removeprefix("$") for name in variables} == tasks[0]["data"].keys() - {"text_id"}
+
+
+def test_an_export_gives_all_three_answers(sent, tmp_path):
+    campaign, ids, tasks = sent
+    made = [
+        [annotation(cancelled=True), annotation("pump", "leak"), annotation("leak", "pump")],
+        [annotation("(none)")],
+        [annotation("pump", cancelled=True)],
+        [],
+        [annotation()],
+    ]
+    assert campaign.submit(export(tmp_path, tasks, made)).unanswered == 2
+    assert answers_of(campaign) == {ids[0]: ["leak", "pump"], ids[1]: [], ids[2]: "(skip)"}
+
+
+def test_disagreement_and_other_exports_are_refused(sent, tmp_path):
+    campaign, ids, tasks = sent
+    made = [[annotation("pump")], [annotation("pump"), annotation("leak")]]
+    with pytest.raises(UserError, match="row 2: the annotations of task 2 disagree"):
+        campaign.submit(export(tmp_path, tasks, made))
+    (file := tmp_path / "short.csv").write_text(f"annotation_id,id,labels,text_id\n1,1,pump,{ids[0]}\n")
+    with pytest.raises(UserError, match="export as JSON"):
+        campaign.submit(file)
+    assert answers_of(campaign) == {}
