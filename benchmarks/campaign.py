@@ -56,8 +56,10 @@ def main() -> None:
     options = parser.parse_args()
     work = options.work
     corpus = load_corpus(DatasetConfig(path=options.dataset), DataConfig(min_label_count=50))
-    keys, pool, test = corpus.label_keys, corpus.splits["pool"], corpus.splits["test"]
-    marks = zip(pool.ids.to_pylist(), pool.labels.toarray(), strict=True)
+    # The pool keeps the texts that have only rare labels: a practitioner could not have dropped them.
+    whole = load_corpus(DatasetConfig(path=options.dataset), DataConfig())
+    keys, pool, test = corpus.label_keys, whole.splits["pool"], corpus.splits["test"]
+    marks = zip(pool.ids.to_pylist(), pool.labels.toarray()[:, np.isin(whole.label_keys, keys)], strict=True)
     gold = {text_id: [keys[at] for at in np.flatnonzero(row)] for text_id, row in marks}
 
     work.mkdir(parents=True, exist_ok=True)

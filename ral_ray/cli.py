@@ -85,7 +85,7 @@ def inspect(
     from ral_ray.corpus.load import dataset_at, load_corpus
     from ral_ray.corpus.settings import DataConfig
 
-    settings = parsed(overrides)
+    settings = parsed(overrides, "data")
     data = validate(DataConfig, settings.pop("data", {}), "data.")
     console.print(describe(load_corpus(dataset_at(dataset, settings), data)), soft_wrap=False)
 

@@ -8,6 +8,9 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
+from ral_ray.errors import UserError
+from ral_ray.plugins import suggest
+
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 Settings = Annotated[
@@ -15,10 +18,16 @@ Settings = Annotated[
 ]
 
 
-def parsed(settings: list[str] | None) -> dict[str, Any]:
+def parsed(settings: list[str] | None, *other_keys: str) -> dict[str, Any]:
+    """The keys of a dataset, which say how to read a file, and those that the command has besides."""
     from ral_ray.config_file import parse_overrides
+    from ral_ray.corpus.settings import DatasetConfig
 
-    return parse_overrides(settings or ())
+    found, known = parse_overrides(settings or ()), {*DatasetConfig.model_fields, *other_keys} - {"path"}
+    for key in found.keys() - known:
+        hint = f"did you mean 'columns.{key}'?" if key in ("id", "text", "labels") else suggest(key, known)
+        raise UserError(f"unknown key '{key}'; {hint}")
+    return found
 
 
 @contextmanager

@@ -91,7 +91,7 @@ class Campaign:
                     [*earlier.items(), *_labels(labels, dataset.encoding).items()], self.folder
                 )
                 record.add_labels({key: text for key, text in merged.items() if earlier.get(key) != text})
-            intake = Intake(0, 0, []) if data is None else take_in(record, dataset)
+            intake = Intake(0, 0, list(record.labels()), []) if data is None else take_in(record, dataset)
             self._board(record)
         return intake
 
@@ -146,7 +146,8 @@ class Campaign:
             raise UserError(f"{out}: answers are written as .csv, .xlsx or .jsonl")
         with self._turn(), self._record() as record:
             check_destination(Path(out), record)
-            answered = record.answers()
+            if not (answered := record.answers()):
+                raise UserError("there are no answers yet")
             write_batch(Path(out), record, {text: [] for text in answered})
         return len(answered)
 

@@ -37,8 +37,10 @@ def init(
     folder: Folder, data: Annotated[str, DATA], labels: Annotated[str, LABELS], settings: Settings = None
 ) -> None:
     """Start a campaign. Rows that have labels are its starting set."""
+    from ral_ray.campaign.settings import CampaignSettings
+
     with _opened(folder) as campaign:
-        intake = campaign.init(data, labels, **parsed(settings))
+        intake = campaign.init(data, labels, **parsed(settings, *CampaignSettings.model_fields))
     _show_intake(intake)
 
 
@@ -52,11 +54,10 @@ def add(
     """Add texts or labels."""
     with _opened(folder) as campaign:
         intake = campaign.add(data, labels, **parsed(settings))
-    if data:
-        _show_intake(intake)
+    _show_intake(intake)
     if labels:
         console.print(
-            "Added the labels. Earlier answers count as lacking a new label until you correct them."
+            "Earlier answers count as lacking a new label; `campaign answers` lets you review them."
         )
 
 
@@ -136,6 +137,7 @@ def _show_intake(intake: "Intake") -> None:
     for problem in intake.problems:
         console.print(problem)
     console.print(f"Took in {counted(intake.texts, 'text')} and {counted(intake.answers, 'answer')}.")
+    console.print(f"The campaign has {counted(len(intake.labels), 'label')}: {examples(intake.labels, 6)}")
 
 
 def _show_batch(batch: "Batch", folder: str, out: str) -> None:

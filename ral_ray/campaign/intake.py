@@ -25,6 +25,7 @@ HINT = "; if the file's labels are not meant as answers, set `columns.labels=[]`
 class Intake:
     texts: int  # that are new to the campaign
     answers: int  # that came with the file
+    labels: list[str]  # all that the campaign now has
     problems: list[str]
 
 
@@ -65,7 +66,7 @@ def take_in(record: Record, dataset: DatasetConfig) -> Intake:
         problems.append(f"Kept the campaign's own answer for {counted(len(clashes), 'text')} ({names}).")
     if given := {number: answer for number, answer in given.items() if number not in earlier}:
         record.add_submission(dataset.path, "", given)
-    return Intake(int(usable.sum()), len(given), problems)
+    return Intake(int(usable.sum()), len(given), list(record.labels()), problems)
 
 
 def _drop_repeats(rows: Rows, answers: dict[int, Answer], numbers: NDArray[np.intp], drop: Drop) -> None:

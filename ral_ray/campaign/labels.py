@@ -1,7 +1,7 @@
 """A campaign's labels: reading their list, and the cells that name them."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from heapq import nlargest
 from pathlib import Path
@@ -11,8 +11,9 @@ from ral_ray.campaign.settings import MAX_LABELS
 from ral_ray.corpus.files import lines_of, open_text, read_json
 from ral_ray.corpus.limits import check_label
 from ral_ray.corpus.reader import read_label_names
-from ral_ray.corpus.settings import split_suffix
+from ral_ray.corpus.settings import BINARY_SUFFIXES, split_suffix
 from ral_ray.corpus.tables.cells import SEPARATORS, CellError, LabelLists, as_label, as_text
+from ral_ray.corpus.tables.names import plain
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
 from ral_ray.reporting.spreadsheet import spellings
@@ -22,20 +23,36 @@ COMPARED = 5000
 _AFTER_SEPARATOR = re.compile(f"(?<=[{SEPARATORS}])")
 
 
-def read_labels(file: Path, encoding: str = "utf-8") -> dict[str, str]:
+def read_labels(file: Path, data_encoding: str = "utf-8") -> dict[str, str]:
     """Descriptions by key, from a label on each line or from JSON."""
-    if split_suffix(file)[1] in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet"):
-        raise UserError(f"{file}: give the labels as a text file with one on each line, or as JSON")
-    if split_suffix(file)[1] == ".json":
+    try:
+        return checked_labels(_entries(file, "utf-8"), file)
+    except UserError:
+        # UTF-8 comes first, since any bytes pass for the cp1252 that the data may need.
+        return checked_labels(_entries(file, data_encoding), file)
+
+
+def _entries(file: Path, encoding: str) -> Iterator[tuple[str, str]]:
+    suffix = split_suffix(file)[1]
+    refusal = UserError(f"{file}: give the labels as a .txt file with one on each line, or as a .json file")
+    if suffix in BINARY_SUFFIXES:
+        raise refusal
+    if suffix == ".json":
         entries = read_json(file, encoding)
         if isinstance(entries, list) and all(isinstance(key, str | int) for key in entries):
-            return checked_labels(((str(key), "") for key in entries), file)
-        if isinstance(entries, dict):
+            yield from ((str(key), "") for key in entries)
+        elif isinstance(entries, dict):
             names = read_label_names(file, encoding)
-            return checked_labels(((key, names.get(key.strip(), "")) for key in entries), file)
-        raise UserError(f'{file}: expected a description for each label, as in {{"leak": "Loss of fluid"}}')
+            yield from ((key, names.get(key.strip(), "")) for key in entries)
+        else:
+            raise UserError(f'{file}: expected a description for each label, as in {{"leak": "Fluid loss"}}')
+        return
     with open_text(file, encoding) as text:
-        return checked_labels(((line, "") for line in lines_of(text, file)), file)
+        for line in lines_of(text, file):
+            is_table = re.search('[,;\t"]', line) or plain(line) in ("label", "labels")
+            if line.lstrip().startswith("{") or (is_table and suffix in (".csv", ".tsv")):
+                raise refusal
+            yield line, ""
 
 
 def checked_labels(entries: Iterable[tuple[str, str]], source: Path) -> dict[str, str]:

@@ -52,7 +52,9 @@ def read_returned(table: Table, record: Record) -> Returned:
 
 def _row_reader(table: Table) -> Callable[[Row], Row]:
     """Gives each row the keys `id`, `text` and `labels`."""
-    if not table.sample or label_studio.is_task(table.sample[0]):
+    if not table.sample:
+        raise UserError(f"{table.file}: there are no rows; was it saved or exported in full?")
+    if label_studio.is_task(table.sample[0]):
         return label_studio.as_row
     if "annotation_id" in table.columns:
         raise UserError(f"{table.file}: this export of Label Studio omits skipped tasks; export as JSON")

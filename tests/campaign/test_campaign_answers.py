@@ -77,7 +77,7 @@ def test_submitting_twice_changes_nothing_even_after_a_correction(campaign):
 ANSWERS = st.sampled_from([None, [], ["pump"], ["leak", "pump"], "(skip)"])
 
 
-@given(st.lists(st.dictionaries(st.sampled_from(["001", "002", "003"]), ANSWERS), max_size=4))
+@given(st.lists(st.dictionaries(st.sampled_from(["001", "002", "003"]), ANSWERS, min_size=1), max_size=4))
 def test_the_record_only_grows_and_no_file_counts_twice(fresh, tmp_path_factory, files):
     campaign, latest = fresh(tmp_path_factory.mktemp("any")), {}
     for file in files:
@@ -117,6 +117,11 @@ def test_a_file_saved_another_way_gives_the_same_answers(campaign, tmp_path):
     (file := tmp_path / "back.csv").write_bytes(content.encode())
     campaign.submit(file)
     assert answers_of(campaign) == {"007": ["leak", "pump"], "008": []}
+
+
+def test_an_empty_file_is_taken_for_a_failed_export(campaign):
+    with pytest.raises(UserError, match="there are no rows"):
+        hand_in(campaign, {})
 
 
 def test_a_label_may_contain_the_separator_that_people_type():
@@ -202,7 +207,7 @@ def test_formulas_html_and_odd_ids_stay_text_and_come_back(tmp_path, suffix):
 
         cells = [cell for row in openpyxl.load_workbook(file).active for cell in row if cell.value]
         assert {cell.data_type for cell in cells} == {"s"}
-        assert {"=1+1", "007", "=SUM(1)"} <= {cell.value for cell in cells}
+        assert {"=1+1", "007", "=A1"} <= {cell.value for cell in cells}
 
 
 @given(

@@ -83,16 +83,18 @@ def test_a_failed_start_can_be_made_again_but_a_good_one_cannot(tmp_path, monkey
         ("labels.txt", "\ufeff pump \r\n\r\nNA\r\npump\r\n", {"pump": "", "NA": ""}),
         ("labels.json", '["pump", 7]', {"pump": "", "7": ""}),
         ("labels.json", '{"pump": "Pumps", "leak": null}', {"pump": "Pumps", "leak": ""}),
+        ("labels.txt", "fuite é", {"fuite é": ""}),
+        ("labels.csv", "pump,Pumps", "one on each line"),
         ("labels.txt", "\n", "no label"),
         ("labels.txt", "(skip)", "cannot be a label"),
         ("labels.txt", "\n".join(map(str, range(5001))), "limit of 5,000 labels"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_label_lists(tmp_path, name, content, expected):
     (file := tmp_path / name).write_bytes(content.encode())
     if isinstance(expected, dict):
-        assert read_labels(file) == expected
+        assert read_labels(file, "cp1252") == expected
     else:
         with pytest.raises(UserError, match=expected):
             read_labels(file)

@@ -176,6 +176,7 @@ def test_the_commands_lead_from_a_spreadsheet_to_predictions(tmp_path, monkeypat
     (tmp_path / "t.csv").write_text("ID,Text\n" + "".join(f"{row['id']},{row['text']}\n" for row in rows(90)))
     (tmp_path / "labels.txt").write_text("\n".join(TOPICS))
     assert "no campaign" in run("campaign status c", 1)
+    assert "'columns.labels'?" in run("campaign init c --data t.csv --labels labels.txt labels=Tags", 1)
     assert "90 texts" in run(
         f"campaign init c --data t.csv --labels labels.txt classifier.model={small_bert()}"
     )

@@ -56,6 +56,18 @@ def test_only_a_name_with_the_prefix_goes_to_the_hub(monkeypatch):
         read("acme/tickets")
 
 
+def test_the_library_loads_a_repository_by_its_name(tmp_path, monkeypatch):
+    """It takes a folder with that name for the hub's repository."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    split(("007", "a", [1])).to_parquet("acme/tickets/data/train-00000-of-00001.parquet")
+    split(("008", "b", [0])).to_parquet("acme/tickets/data/test-00000-of-00001.parquet")
+    assert read("hf:acme/tickets") == {
+        "pool": [("007", "a", ["nuts, bolts"])],
+        "test": [("008", "b", ["pump"])],
+    }
+
+
 @pytest.mark.parametrize("content", ["text,labels\na,pump\nb,\n", "text,pump,leak\na,x,\nb,,\n"])
 def test_blank_labels_mean_what_the_setting_says(tmp_path, content):
     (file := tmp_path / "data.csv").write_text(content)

@@ -55,6 +55,8 @@ def hand_in(campaign, answers, **options):
 
 
 def answers_of(campaign):
+    if not any(line.startswith('INSERT INTO "answers"') for line in dump(campaign)):
+        return {}
     campaign.answers(file := campaign.folder.parent / "answers.jsonl")
     found = {row["id"]: row["labels"] for row in read_lines(file)}
     file.unlink()
