@@ -1,9 +1,10 @@
 """Runs a campaign through the commands alone, answering from a dataset's gold labels.
 
-    python -m benchmarks.campaign DATASET WORK [--labels 1100] [--size 25]
+    python -m benchmarks.campaign DATASET WORK [--labels 1100] [--size 25] [--grow-to 50000]
 
 DATASET is a folder with train, validation and test. Prints the time of `submit` plus `next`, and the test
 macro-F1 of the exported model. A second run with the same WORK and more `--labels` goes on from there.
+`--grow-to` adds prefixed copies of the texts, to time a pool larger than the dataset.
 """
 
 import argparse
@@ -33,8 +34,8 @@ def command(work: Path, *arguments: object) -> tuple[str, np.ndarray]:
     return done.stdout.decode(), clocks() - started
 
 
-def write_texts(file: Path, split) -> None:
-    rows = zip(split.ids.to_pylist(), split.texts.to_pylist(), strict=True)
+def write_texts(file: Path, ids: list[str], texts: list[str]) -> None:
+    rows = zip(ids, texts, strict=True)
     file.write_text("".join(json.dumps({"id": text_id, "text": text}) + "\n" for text_id, text in rows))
 
 
@@ -53,6 +54,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--labels", type=int, default=1100)
     parser.add_argument("--size", type=int, default=25)
+    parser.add_argument("--grow-to", type=int, default=0)
     options = parser.parse_args()
     work = options.work
     corpus = load_corpus(DatasetConfig(path=options.dataset), DataConfig(min_label_count=50))
@@ -63,13 +65,20 @@ def main() -> None:
     gold = {text_id: [keys[at] for at in np.flatnonzero(row)] for text_id, row in marks}
 
     work.mkdir(parents=True, exist_ok=True)
-    write_texts(work / "test.jsonl", test)
+    write_texts(work / "test.jsonl", test.ids.to_pylist(), test.texts.to_pylist())
     if not (work / "campaign" / "campaign.db").exists():
-        write_texts(work / "pool.jsonl", pool)
+        write_texts(work / "pool.jsonl", pool.ids.to_pylist(), pool.texts.to_pylist())
         (work / "labels.json").write_text(json.dumps(dict(zip(keys, corpus.label_names, strict=True))))
         print(
             *command(work, "campaign", "init", "campaign", "--data", "pool.jsonl", "--labels", "labels.json")
         )
+
+    if options.grow_to > len(pool):
+        originals = pool.ids[: options.grow_to - len(pool)].to_pylist()
+        gold |= {f"{text_id}-copy": gold[text_id] for text_id in originals}
+        copies = [f"Abstract: {text}" for text in pool.texts[: len(originals)].to_pylist()]
+        write_texts(work / "more.jsonl", [f"{text_id}-copy" for text_id in originals], copies)
+        print(*command(work, "campaign", "add", "campaign", "--data", "more.jsonl"))
 
     labelled = json.loads(command(work, "campaign", "status", "campaign", "--json")[0])["labelled"]
     submitting, turns = None, []

@@ -61,7 +61,7 @@ def test_a_model_holds_names_and_thresholds_but_no_pickle_and_no_text(exported):
     for file in (file for file in exported.rglob("*") if file.is_file() and "code" not in file.parts):
         assert file.suffix in ("", ".json", ".yaml", ".txt", ".safetensors")
         assert b"at site" not in file.read_bytes()
-    assert not list(exported.rglob("*.pyc"))
+    assert not [*exported.rglob("*.pyc"), *exported.rglob("presets")]
 
 
 def test_format_1_has_these_arrays(exported):
