@@ -1,11 +1,18 @@
 """Files under one address: a folder, or a prefix in S3-compatible storage."""
 
+import os
 from pathlib import Path, PurePosixPath
 
 from pyarrow import fs
 
 from ral_ray.atomic import write_atomically
 from ral_ray.errors import UserError
+
+
+def s3_files(allow_bucket_creation: bool = False) -> fs.S3FileSystem:
+    # Left to itself, Arrow ignores these variables and would send a private server's files to Amazon.
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
+    return fs.S3FileSystem(endpoint_override=endpoint, allow_bucket_creation=allow_bucket_creation)
 
 
 class Store:
@@ -16,7 +23,7 @@ class Store:
             self._files, self._root = fs.LocalFileSystem(), self.address
         elif address.startswith("s3://"):
             self.address = address.rstrip("/")
-            self._files, self._root = fs.S3FileSystem(), self.address.removeprefix("s3://")
+            self._files, self._root = s3_files(), self.address.removeprefix("s3://")
         else:
             raise UserError(f"output: '{address}' is neither a folder nor an s3:// address")
 

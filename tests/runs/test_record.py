@@ -16,6 +16,7 @@ from ral_ray.record.lock import exclusive
 from ral_ray.record.manifest import update_manifest
 from ral_ray.record.publish import publish
 from ral_ray.record.recorder import RecordedTrial
+from ral_ray.record.store import s3_files
 from ral_ray.workers import Workers
 
 VARIANT = {"wide": {"strategy": "coinflip", "agent": {"window": 30}}}
@@ -121,3 +122,10 @@ def test_the_public_tables(folder, corpus, tmp_path):
     assert picks.groupby("strategy").id.nunique().to_dict() == {"random": 60, "wide": 60}
     assert results.trials.baseline.tolist() == ["random", "random"]
     assert results.ceilings.labels.tolist() == [600] and results.ceilings.macro_f1[0] > curves.macro_f1.max()
+
+
+@pytest.mark.parametrize("variable", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"])
+def test_s3_goes_to_the_server_that_the_environment_names(variable, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv(variable, "http://127.0.0.1:9000")
+    assert "http://127.0.0.1:9000" in str(s3_files().__reduce__())

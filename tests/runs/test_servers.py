@@ -8,12 +8,12 @@ from urllib.request import urlopen
 import psutil
 import pytest
 from local_cluster import eventually, free_port, stop
-from pyarrow import fs
 from small_runs import Run, assert_mlflow_matches, mlflow_runs, outcome, play, settings
 
 from ral_ray.errors import UserError
 from ral_ray.record.folder import RunFolder
 from ral_ray.record.lock import exclusive
+from ral_ray.record.store import s3_files
 
 pytestmark = pytest.mark.faults
 
@@ -50,7 +50,7 @@ def bucket(tmp_path, monkeypatch):
     with (tmp_path / "weed.log").open("w") as log:
         server = psutil.Popen(["weed", "server", *options], cwd=tmp_path, stdout=log, stderr=log)
     try:
-        eventually(lambda: fs.S3FileSystem(allow_bucket_creation=True).create_dir("results") or True)
+        eventually(lambda: s3_files(allow_bucket_creation=True).create_dir("results") or True)
         yield "s3://results"
     finally:
         stop(server)
