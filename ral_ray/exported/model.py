@@ -41,9 +41,8 @@ class Model:
             self.description = about = Description.model_validate(stored)
             weights = load_file(folder / WEIGHTS)
             self._kernel = None if about.kind == "paper" else unpack(FittedKernel, part("kernel", weights))
-            (
-                folder / about.encoder / "config.json"
-            ).stat()  # a missing folder would pass for a name on the hub
+            # A missing folder would pass for a name on the hub.
+            (folder / about.encoder / "config.json").stat()
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise UserError(f"{folder} is damaged or incomplete; export the model again") from error
         self._encoder, self._weights = str(folder.resolve() / about.encoder), part("network", weights)
