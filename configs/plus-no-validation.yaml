@@ -1,4 +1,4 @@
-# plus-study as a practitioner would run it, with no validation labels.
-extends: plus-study
+# The study as a practitioner would run it, with no validation labels.
+extends: study
 strategies: [ral-plus]
 data: {max_validation: 0}

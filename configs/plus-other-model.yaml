@@ -1,5 +1,5 @@
 # Do the texts that ral-plus picks for MiniLM also suit a small BERT, fine-tuned once at the end?
-extends: plus-study
+extends: study
 datasets: [hpo, goemotions]
 strategies: [ral-plus, random]
 update_sizes: [1000]
