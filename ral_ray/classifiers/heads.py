@@ -8,6 +8,9 @@ from torch.nn import functional
 
 from ral_ray.encoding.batches import token_mean
 
+# In these, nothing after a layer's attention mixes the tokens.
+BERT_LAYOUTS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
+
 
 class FirstToken(nn.Module):
     def __init__(self, hidden_size: int) -> None:
@@ -55,6 +58,8 @@ class Network(nn.Module):
         self.output = nn.Sequential(
             nn.Dropout(self.pooling.dropout), nn.Linear(self.pooling.size, label_count)
         )
+        if type(pooling) is FirstToken and encoder.config.model_type in BERT_LAYOUTS:
+            encoder.encoder.layer[-1].attention.output.register_forward_pre_hook(_first_token_only)
 
     def represent(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return self.pooling(self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
@@ -64,3 +69,8 @@ class Network(nn.Module):
         # bf16 logits would be too coarse for a threshold between close probabilities.
         with torch.autocast(ids.device.type, enabled=False):
             return self.output(representation.float())
+
+
+def _first_token_only(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """Spares three quarters of the last layer's work, on tokens that the head never reads."""
+    return tuple(hidden[:, :1] for hidden in inputs)

@@ -3,13 +3,14 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from small_runs import FINETUNE, fit, play, small_bert, small_corpus, trainer, trial
 
 from ral_ray.classifiers import finetune
 from ral_ray.classifiers.finetune import FineTuned
-from ral_ray.classifiers.heads import Convolutions, Network
+from ral_ray.classifiers.heads import BERT_LAYOUTS, Convolutions, FirstToken, Network
 from ral_ray.encoding.batches import training_batches
 from ral_ray.encoding.features import Tokens
 from ral_ray.errors import UserError
@@ -112,3 +113,14 @@ def test_an_epoch_has_each_text_once_in_full_batches(count, size):
 def test_more_tokens_than_the_model_reads_is_refused():
     with pytest.raises(UserError, match="at most 512 tokens"):
         Tokens(small_bert(), 600).compute(["a text"])
+
+
+@pytest.mark.parametrize("layout", [*BERT_LAYOUTS, "distilbert"])
+def test_the_linear_head_reads_the_first_token_of_the_whole_encoder(layout):
+    config = transformers.AutoConfig.for_model(
+        layout, vocab_size=50, hidden_size=24, num_hidden_layers=2, num_attention_heads=2
+    )
+    encoder = transformers.AutoModel.from_config(config).eval()
+    ids, mask = torch.arange(2, 20).view(3, 6), torch.arange(6) < torch.tensor([[6], [4], [2]])
+    whole = encoder(input_ids=ids, attention_mask=mask).last_hidden_state[:, 0]
+    torch.testing.assert_close(Network(encoder, FirstToken(24), 3).represent(ids, mask), whole)
