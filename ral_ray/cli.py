@@ -91,6 +91,20 @@ def inspect(
 
 
 @app.command()
+def build(
+    name: Annotated[str, typer.Argument(help="arxiv, cooking, goemotions or reuters")],
+    source: Annotated[str, typer.Argument(help="The folder with the publisher's files")],
+    folder: Annotated[str, typer.Argument(help="The dataset folder to write, new or empty")],
+) -> None:
+    """Build one of the study's corpora from files that you have downloaded."""
+    from pathlib import Path
+
+    from ral_ray.corpus.builders.folder import build_folder
+
+    console.print(build_folder(name, Path(source), Path(folder)))
+
+
+@app.command()
 def export(
     output: Annotated[str, typer.Argument(help="A run's output")],
     trial: Annotated[str, typer.Argument(help="A trial's name, as in hpo/ral-plus/seed0")],
