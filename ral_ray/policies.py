@@ -30,10 +30,6 @@ class Position:
     budget: int
     budget_left: int
 
-    @property
-    def pool_size(self) -> int:
-        return len(self.labelled) + len(self.candidates)
-
     def question(self, count: int) -> Question:
         return Question(self.candidates, self.labelled, self.labels, count)
 

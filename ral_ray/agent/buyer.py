@@ -5,6 +5,7 @@ offer is the same after either action, so the future cancels out and the discoun
 """
 
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -53,7 +54,7 @@ class Orders:
 class Buyer:
     def __init__(self, pool: Pool, settings: Method, seed: int) -> None:
         texts = Texts(pool)
-        self._space = TextSpace(Context(texts, settings, seed))
+        self._context = Context(texts, settings, seed)
         self._settings, self._features = settings.agent, feature_names(settings, texts.label_keys)
         self._prior = np.array([PRIOR.get(name, 0) for name in self._features], np.float32)
         self._network = QNetwork(settings.agent, len(self._features), 1, seed)
@@ -64,6 +65,11 @@ class Buyer:
         no_labels = np.empty((0, len(texts.label_keys)), np.float32)
         self._orders = Orders(np.empty(0, np.int64), self._states, no_labels, no_labels)
         self._diagnostics: dict[str, float] = {}
+
+    @cached_property
+    def _space(self) -> TextSpace:
+        """Not before the first fit: the agent has no GPU, and must leave the embedding to the trainer."""
+        return TextSpace(self._context)
 
     @torch.no_grad()
     def values(self, states: Floats) -> Floats:

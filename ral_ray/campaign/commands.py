@@ -95,7 +95,7 @@ def submit(
     folder: Folder,
     file: Annotated[str, typer.Argument(help="A batch with answers, or Label Studio's JSON export")],
     settings: Settings = None,
-    again: Annotated[bool, typer.Option("--again", help="Let an earlier file undo corrections")] = False,
+    again: Annotated[bool, typer.Option("--again", help="Let the file undo corrections")] = False,
 ) -> None:
     """Hand in answers: all or part of a batch, or corrections."""
     with _opened(folder) as campaign:
@@ -107,8 +107,8 @@ def submit(
     )
     if receipt.outdated:
         console.print(
-            f"Kept the later corrections of {counted(len(receipt.outdated), 'answer')} that this file gave "
-            f"before ({examples(receipt.outdated)}); --again goes back to the file's."
+            f"Kept {counted(len(receipt.outdated), 'answer')} that this file would skip, or turn back to an "
+            f"earlier one ({examples(receipt.outdated)}); --again takes the file's."
         )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ral_ray.campaign.labels import KnownLabels, as_answer
@@ -65,7 +66,7 @@ def take_in(record: Record, dataset: DatasetConfig) -> Intake:
         names = examples([text.id for text in record.texts(clashes)])
         problems.append(f"Kept the campaign's own answer for {counted(len(clashes), 'text')} ({names}).")
     if given := {number: answer for number, answer in given.items() if number not in earlier}:
-        record.add_submission(dataset.path, "", given)
+        record.add_submission(dataset.path, given)
     return Intake(int(usable.sum()), len(given), list(record.labels()), problems)
 
 
@@ -82,7 +83,7 @@ def _drop_repeats(rows: Rows, answers: dict[int, Answer], numbers: NDArray[np.in
 def _read(dataset: DatasetConfig, known: KnownLabels) -> tuple[Rows, dict[int, Answer], list[str]]:
     reader = open_reader(dataset, DataConfig())
     if isinstance(reader, TableReader):
-        reader.label_lists = known
+        reader.label_lists, reader.expects_labels = known, False
     rows = gather(reader)
     answers: dict[int, Answer] = {}
     starts, columns = rows.labels.indptr, rows.labels.indices
@@ -92,9 +93,10 @@ def _read(dataset: DatasetConfig, known: KnownLabels) -> tuple[Rows, dict[int, A
         except CellError as error:
             raise UserError(f"{dataset.path}, id {examples([rows.ids[row].as_py()])}: {error}") from error
         answers[row] = as_answer(keys or [])
-    # A file with no labels is what a campaign expects.
-    return (
-        rows,
-        answers,
-        [problem for problem in reader.problems if not problem.startswith("Found no labels")],
-    )
+    unanswered = pc.binary_length(rows.texts.filter(~rows.is_labelled)).to_numpy().any()
+    if answers and not unanswered and all(answer == [] for answer in answers.values()):
+        raise UserError(
+            f"{dataset.path}: every row says that no label applies{HINT}; "
+            "if they are, do the same and then `submit` the file"
+        )
+    return rows, answers, reader.problems

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ral_ray.campaign.labels import NONE, SKIP
-from ral_ray.corpus.tables.cells import CellError
+from ral_ray.corpus.tables.cells import NONE, SKIP, CellError
 from ral_ray.corpus.tables.table import Row
-from ral_ray.reporting.spreadsheet import without_control_characters
+from ral_ray.spreadsheet import without_control_characters
 
 CHOICES = "labels"
 ID = "text_id"  # Label Studio numbers its tasks under `id`
@@ -24,10 +23,11 @@ def tasks(rows: Iterable[Row]) -> bytes:
 
 
 def labelling_config(labels: Mapping[str, str]) -> bytes:
+    """Without `valueType`, Label Studio's secure mode would fetch each text as an address."""
     view = Element("View")
-    SubElement(view, "Text", name="text", value="$text")
+    SubElement(view, "Text", name="text", value="$text", valueType="text")
     SubElement(view, "Header", value="Suggested", size="5")
-    SubElement(view, "Text", name="suggestions", value="$suggestions")
+    SubElement(view, "Text", name="suggestions", value="$suggestions", valueType="text")
     SubElement(view, "Header", value="All labels that apply", size="5")
     choices = SubElement(
         view, "Choices", name=CHOICES, toName="text", choice="multiple", required="true", showInline="true"
@@ -51,6 +51,7 @@ def as_row(task: Row) -> Row:
     """A task as a row of a batch. Annotations that disagree are for a person to settle."""
     try:
         annotations = task.get("annotations") or []
+        annotations = [made for made in annotations if made.get("ground_truth")] or annotations
         answers = {_choices(annotation) for annotation in annotations if not annotation.get("was_cancelled")}
         skipped = any(annotation.get("was_cancelled") for annotation in annotations)
         text_id, text = task["data"][ID], task["data"].get("text")
@@ -58,7 +59,7 @@ def as_row(task: Row) -> Row:
         raise CellError("this is no task of a campaign; export the project as JSON") from error
     answers.discard(frozenset())
     if len(answers) > 1:
-        raise CellError(f"the annotations of task {task.get('id')} disagree; keep one of them")
+        raise CellError(f"the annotations of task {task.get('id')} disagree; keep or star one")
     labels = sorted(answers.pop(), key=str) if answers else [SKIP] if skipped else None
     return {"id": text_id, "text": text, "labels": labels}
 

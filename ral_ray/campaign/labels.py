@@ -12,13 +12,12 @@ from ral_ray.corpus.files import lines_of, open_text, read_json
 from ral_ray.corpus.limits import check_label
 from ral_ray.corpus.reader import read_label_names
 from ral_ray.corpus.settings import BINARY_SUFFIXES, split_suffix
-from ral_ray.corpus.tables.cells import SEPARATORS, CellError, LabelLists, as_label, as_text
+from ral_ray.corpus.tables.cells import NONE, SEPARATORS, SKIP, CellError, LabelLists, as_label, as_text
 from ral_ray.corpus.tables.names import plain
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
-from ral_ray.reporting.spreadsheet import spellings
+from ral_ray.spreadsheet import spellings
 
-NONE, SKIP = "(none)", "(skip)"
 COMPARED = 5000
 _AFTER_SEPARATOR = re.compile(f"(?<=[{SEPARATORS}])")
 
@@ -100,7 +99,7 @@ class KnownLabels(LabelLists):
             items = [label for label in map(as_label, cell) if label]
         elif whole := self._spelled(as_label(cell)):
             return [whole]
-        elif not (items := super().parse(as_text(cell)) or []) and not re.fullmatch(r"\[\s*]", as_text(cell)):
+        elif not (items := self._labels_in(as_text(cell))) and not re.fullmatch(r"\[\s*]", as_text(cell)):
             return None
         keys = list(dict.fromkeys(map(self.key, items)))
         if len(keys) > 1 and (alone := {NONE, SKIP} & set(keys)):

@@ -8,12 +8,12 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from ral_ray.arrays import Rows, State
+from ral_ray.arrays import Rows, State, serialised
 from ral_ray.atomic import write_atomically
 from ral_ray.campaign.board import Board
 from ral_ray.campaign.record import FORMAT
+from ral_ray.classifiers.metrics import given_labels
 from ral_ray.loop import Loop
-from ral_ray.record.folder import serialised
 from ral_ray.team import hire_team
 from ral_ray.trials import Trial
 from ral_ray.workers import Workers
@@ -44,7 +44,7 @@ class Learner:
             return {int(number): [] for number in board.numbers[rows]}
         keys, thresholds = list(board.label_names), self.trainer.thresholds
         return {
-            int(number): [keys[at] for at in np.argsort(-chances) if chances[at] >= thresholds[at]]
+            int(number): given_labels(keys, chances, thresholds)
             for number, chances in zip(board.numbers[rows], self.trainer.probabilities(rows), strict=True)
         }
 

@@ -22,8 +22,7 @@ TABLES = {
     "asked": "batch INTEGER NOT NULL REFERENCES batches, text INTEGER NOT NULL REFERENCES texts, "
     "suggestions TEXT NOT NULL",
     "releases": "batch INTEGER NOT NULL REFERENCES batches, time REAL NOT NULL",
-    "submissions": "number INTEGER PRIMARY KEY, source TEXT NOT NULL, digest TEXT NOT NULL, "
-    "time REAL NOT NULL",
+    "submissions": "number INTEGER PRIMARY KEY, source TEXT NOT NULL, time REAL NOT NULL",
     "answers": "submission INTEGER NOT NULL REFERENCES submissions, text INTEGER NOT NULL REFERENCES texts, "
     "labels TEXT",
     "estimates": "labelled INTEGER NOT NULL, metrics TEXT NOT NULL, time REAL NOT NULL",
@@ -123,22 +122,17 @@ class Record:
 
     def answers(self) -> dict[int, Answer]:
         """The latest answer for each text, in the order in which the texts were first answered."""
-        rows = self._run("SELECT text, labels FROM answers ORDER BY rowid")
-        return {text: labels and json.loads(labels) for text, labels in rows}
+        return {text: answers[-1] for text, answers in self.history().items()}
 
-    def submissions(self) -> list[dict[int, Answer]]:
-        """What each one changed."""
-        found: dict[int, dict[int, Answer]] = {}
-        for submission, text, labels in self._run("SELECT submission, text, labels FROM answers"):
-            found.setdefault(submission, {})[text] = labels and json.loads(labels)
-        return list(found.values())
+    def history(self) -> dict[int, list[Answer]]:
+        found: dict[int, list[Answer]] = {}
+        for text, labels in self._run("SELECT text, labels FROM answers ORDER BY rowid"):
+            found.setdefault(text, []).append(labels and json.loads(labels))
+        return found
 
-    def has_submission(self, digest: str) -> bool:
-        return bool(self._run("SELECT 1 FROM submissions WHERE digest = ?", (digest,)).fetchone())
-
-    def add_submission(self, source: str, digest: str, answers: Mapping[int, Answer]) -> None:
-        query = "INSERT INTO submissions (source, digest, time) VALUES (?, ?, ?)"
-        number = self._run(query, (source.encode(errors="replace").decode(), digest, time.time())).lastrowid
+    def add_submission(self, source: str, answers: Mapping[int, Answer]) -> None:
+        query = "INSERT INTO submissions (source, time) VALUES (?, ?)"
+        number = self._run(query, (source.encode(errors="replace").decode(), time.time())).lastrowid
         self._run_many(
             "INSERT INTO answers VALUES (?, ?, ?)",
             (
@@ -146,9 +140,6 @@ class Record:
                 for text, labels in answers.items()
             ),
         )
-
-    def batch_count(self) -> int:
-        return self._run("SELECT count(*) FROM batches").fetchone()[0]
 
     def add_batch(self, suggestions: Mapping[int, list[str]]) -> int:
         number = self._run("INSERT INTO batches (time) VALUES (?)", (time.time(),)).lastrowid or 0

@@ -1,7 +1,5 @@
 """Reads the answers in a file that comes back."""
 
-import hashlib
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -14,7 +12,7 @@ from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
-from ral_ray.reporting.spreadsheet import spellings
+from ral_ray.spreadsheet import spellings
 
 
 @dataclass
@@ -23,11 +21,6 @@ class Returned:
 
     answers: dict[int, Answer] = field(default_factory=dict)
     unanswered: int = 0
-
-    @property
-    def digest(self) -> str:
-        """Of the answers alone, so that a file is recognised after it was sorted or saved another way."""
-        return hashlib.sha256(json.dumps(self.answers, sort_keys=True).encode()).hexdigest()
 
 
 def read_returned(table: Table, record: Record) -> Returned:
@@ -42,7 +35,9 @@ def read_returned(table: Table, record: Record) -> Returned:
         number = _number(as_text(row["id"]), row["text"], record)
         if keys is None:
             returned.unanswered += 1
-        elif returned.answers.setdefault(number, as_answer(keys)) != as_answer(keys):
+        elif returned.answers.get(number) is None:  # labels win over a skip of the same text
+            returned.answers[number] = as_answer(keys)
+        elif as_answer(keys) not in (None, returned.answers[number]):
             raise CellError(f"an earlier row has another answer for id {examples([as_text(row['id'])])}")
 
     for _ in table.map(take):

@@ -11,7 +11,7 @@ class Receipt:
     labelled: int  # first answers, "no label applies" included
     skipped: int
     corrected: list[str]  # ids
-    outdated: list[str]  # ids whose answer in the file has been corrected since it was first submitted
+    outdated: list[str]  # ids for which the file has an answer that was corrected since, or skips labels
     unchanged: int
     unanswered: int
 
@@ -20,8 +20,8 @@ def submit(record: Record, returned: Returned, source: str, again: bool) -> Rece
     earlier = record.answers()
     differing = _differing(returned, earlier)
     changed = differing if again else news(returned, record)
-    if changed or (returned.answers and not record.has_submission(returned.digest)):
-        record.add_submission(source, returned.digest, changed)
+    if changed:
+        record.add_submission(source, changed)
     first = [answer for text, answer in changed.items() if text not in earlier]
     return Receipt(
         labelled=len(first) - first.count(None),
@@ -34,17 +34,14 @@ def submit(record: Record, returned: Returned, source: str, again: bool) -> Rece
 
 
 def news(returned: Returned, record: Record) -> dict[int, Answer]:
-    """A file that repeats all of an earlier submission is a grown copy of it, like a second export."""
-    if record.has_submission(returned.digest):
-        return {}
-    repeated = {
-        text
-        for answers in record.submissions()
-        if answers.items() <= returned.answers.items()
-        for text in answers
+    """An answer that its text has had before comes from an old file, or from an export that has grown."""
+    history = record.history()
+    return {
+        text: answer
+        for text, answer in returned.answers.items()
+        # A skip is news only for a text with no answer: it often means "not for me".
+        if text not in history or (answer is not None and answer not in history[text])
     }
-    differing = _differing(returned, record.answers())
-    return {text: answer for text, answer in differing.items() if text not in repeated}
 
 
 def _differing(returned: Returned, earlier: dict[int, Answer]) -> dict[int, Answer]:

@@ -39,6 +39,11 @@ def best_threshold(gold: Labels, probabilities: Floats) -> float:
     return float(THRESHOLDS[best[len(best) // 2]])
 
 
+def given_labels(keys: list[str], probabilities: Floats, thresholds: Floats) -> list[str]:
+    """Of one text, the likeliest first."""
+    return [keys[at] for at in np.argsort(-probabilities) if probabilities[at] >= thresholds[at]]
+
+
 def cross_entropy(gold: Labels, probabilities: Floats) -> float:
     likelihood = np.where(gold, probabilities, 1 - probabilities)
     return float(-np.log(np.maximum(likelihood, 1e-7)).mean(dtype=np.float64))

@@ -1,6 +1,5 @@
 """Places texts in the two spaces that the frozen classifier compares them in."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -9,12 +8,12 @@ import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
 from ral_ray.arrays import Floats, Rows
-from ral_ray.encoding.columns import list_column, values_and_lengths
+from ral_ray.classifiers.terms import TERM_BUCKETS, TermCounts
+from ral_ray.encoding.columns import values_and_lengths
 from ral_ray.encoding.features import Embeddings
 from ral_ray.pool.pool import SAMPLE_SIZE, SHARD_SIZE, TextSet, shards_holding
 from ral_ray.pool.texts import Context
 
-TERM_BUCKETS = 2**20
 TERM_SAMPLE_SIZE = 40 * SHARD_SIZE  # rare terms need a larger sample, and counting them is cheap
 NEIGHBOURS, NEIGHBOURS_WEIGHT = 10, 0.3
 SHARDS_KEPT = 128
@@ -22,29 +21,6 @@ SHARDS_KEPT = 128
 # On this grid a dot product of unit vectors is exact in float32. A cosine then does not depend on the
 # batch that it was computed in, so a resumed trial gets the same numbers as one that was never stopped.
 GRID = 2.0**-11
-
-# A word's first five letters are a stem in any language with spaces. Signs such as ? count as terms too.
-STEM = re.compile(r"(?<![^\W_])[^\W_]{1,5}|[^\w\s]")
-
-
-class TermCounts:
-    key = f"term-counts-{TERM_BUCKETS}-{STEM.pattern}"
-
-    def compute(self, texts: list[str]) -> pa.Table:
-        from sklearn.feature_extraction.text import HashingVectorizer
-
-        vectorizer = HashingVectorizer(
-            n_features=TERM_BUCKETS,
-            token_pattern=STEM.pattern,
-            alternate_sign=False,
-            norm=None,
-            dtype=np.float32,
-        )
-        counts = vectorizer.transform(texts)
-        lengths = np.diff(counts.indptr)
-        return pa.table(
-            {"terms": list_column(counts.indices, lengths), "counts": list_column(counts.data, lengths)}
-        )
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ import transformers
 
 from ral_ray.errors import UserError
 
+POSITIONS_AFTER_PADDING = ("camembert", "mpnet", "roberta", "xlm-roberta")
+
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
@@ -39,6 +41,8 @@ def tokenize(model: str, texts: list[str], max_length: int) -> pa.Table:
 @lru_cache(maxsize=2)
 def load_encoder(model: str, dtype: torch.dtype) -> Any:
     """Shared within the process: copy it before training it."""
+    if transformers.AutoConfig.from_pretrained(model).is_encoder_decoder:
+        raise UserError(f"classifier.model: {model} has a decoder; give an encoder such as BERT")
     return transformers.AutoModel.from_pretrained(model, dtype=dtype).eval()
 
 
@@ -57,7 +61,6 @@ def load_language_model(model: str, dtype: torch.dtype) -> torch.nn.Module:
 
 @cache
 def _length_limit(model: str) -> int:
-    limit = load_tokenizer(model).model_max_length
-    return min(
-        limit, getattr(transformers.AutoConfig.from_pretrained(model), "max_position_embeddings", limit)
-    )
+    limit, config = load_tokenizer(model).model_max_length, transformers.AutoConfig.from_pretrained(model)
+    unused = config.pad_token_id + 1 if config.model_type in POSITIONS_AFTER_PADDING else 0
+    return min(limit, getattr(config, "max_position_embeddings", limit) - unused)

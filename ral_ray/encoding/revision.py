@@ -18,8 +18,9 @@ def revision(model: str) -> str:
 
     try:
         return Path(hf_hub_download(model, "config.json")).parent.name
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().splitlines()[0]
+    except Exception as error:  # the hub's client lets those of its HTTP library through, as from a proxy
+        reason = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"'{model}' is no model folder, and the model hub did not supply it: {reason}"
+            f"'{model}' is no model folder, and the model hub did not supply it: {reason} "
+            "(HF_HUB_OFFLINE=1 uses a model that was downloaded before)"
         ) from None

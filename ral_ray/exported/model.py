@@ -13,7 +13,8 @@ from safetensors.numpy import load_file
 
 from ral_ray.arrays import Floats, part
 from ral_ray.classifiers.frozen import FittedKernel
-from ral_ray.classifiers.text_space import TermCounts
+from ral_ray.classifiers.metrics import given_labels
+from ral_ray.classifiers.terms import TermCounts
 from ral_ray.encoding.features import Embeddings, Tokens
 from ral_ray.errors import UserError
 from ral_ray.exported.format import DESCRIPTION, FORMAT, WEIGHTS, Description, unpack
@@ -65,7 +66,7 @@ class Model:
         return np.concatenate([np.empty((0, len(self.labels)), np.float32), *shards], dtype=np.float32)
 
     def _prediction(self, scores: Floats) -> Prediction:
-        given = [self.labels[at] for at in np.argsort(-scores) if scores[at] >= self.thresholds[at]]
+        given = given_labels(self.labels, scores, self.thresholds)
         return Prediction(given, dict(zip(self.labels, scores.tolist(), strict=True)))
 
     def _scores(self, texts: list[str]) -> Floats:

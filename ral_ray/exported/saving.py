@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ral_ray.arrays import prefixed
+from ral_ray.arrays import prefixed, serialised
 from ral_ray.classifiers.trainer import Trainer
 from ral_ray.encoding.revision import revision
 from ral_ray.errors import UserError
 from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Label, pack
 from ral_ray.orchestration.mlflow_model import describe_to_mlflow
-from ral_ray.record.folder import serialised
 
 MLFLOW_FILES = {"MLmodel", "code", "conda.yaml", "python_env.yaml", "requirements.txt"}
 

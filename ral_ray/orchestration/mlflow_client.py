@@ -7,6 +7,7 @@ import os
 from filelock import FileLock
 from mlflow import MlflowClient
 
+from ral_ray.errors import UserError
 from ral_ray.orchestration.mlflow_location import embedded_database, tracking_uri
 
 
@@ -28,4 +29,6 @@ def connect() -> tuple[MlflowClient, str]:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "ral-ray")
         artifacts = database.with_name("mlartifacts").as_uri() if database else None
         found = client.get_experiment_by_name(name)
+        if found and found.lifecycle_stage == "deleted":
+            raise UserError(f"the experiment '{name}' was deleted; restore it, or set MLFLOW_EXPERIMENT_NAME")
         return client, found.experiment_id if found else client.create_experiment(name, artifacts)

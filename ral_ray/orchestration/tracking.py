@@ -17,6 +17,7 @@ from ral_ray.trials import Trial
 SECONDS_BETWEEN_COPIES = 5
 ARTIFACTS = ("report.html", "curves.csv", "run.json")
 SWEEP_TAG, TRIAL_TAG, ROUNDS_TAG = "ral_ray.sweep", "ral_ray.trial", "ral_ray.rounds"
+STARTED_TAG = "ral_ray.started"
 PARENT = "sweep"
 
 
@@ -25,6 +26,7 @@ class _Copy:
     run_id: str
     status: str
     rounds: int = 0
+    started: str | None = None  # tells a trial whose folder was deleted from the one that replaced it
 
 
 class Tracker:
@@ -72,12 +74,10 @@ class Tracker:
 
     def _connect(self) -> None:
         self._client, self._experiment = connect()
-        self._copies = {
-            run.data.tags[TRIAL_TAG]: _Copy(
-                run.info.run_id, run.info.status, int(run.data.tags.get(ROUNDS_TAG, 0))
-            )
-            for run in self._existing_runs()
-        }
+        for run in reversed(self._existing_runs()):  # they come latest first, and the latest counts
+            tags = run.data.tags
+            rounds, started = int(tags.get(ROUNDS_TAG, 0)), tags.get(STARTED_TAG)
+            self._copies[tags[TRIAL_TAG]] = _Copy(run.info.run_id, run.info.status, rounds, started)
         if PARENT not in self._copies:
             self._create(PARENT, self._manifest.name, {"ral_ray.output": self._folder.store.address})
 
@@ -105,14 +105,16 @@ class Tracker:
         record = self._folder.record(trial)
         if not record.rounds:
             return
-        if trial.folder not in self._copies:
+        started = str(record.rounds[0].finished_at)
+        if trial.folder not in self._copies or self._copies[trial.folder].started not in (None, started):
             self._create_child(trial, record.rounds[0].finished_at)
         copy = self._copies[trial.folder]
         if fresh := record.rounds[copy.rounds :]:
             metrics = [metric for played in fresh for metric in round_metrics(played)]
             self._client.log_batch(copy.run_id, metrics, [] if copy.rounds else trial_parameters(trial))
-            self._client.log_batch(copy.run_id, tags=[RunTag(ROUNDS_TAG, str(len(record.rounds)))])
-            copy.rounds = len(record.rounds)
+            tags = [RunTag(ROUNDS_TAG, str(len(record.rounds))), RunTag(STARTED_TAG, started)]
+            self._client.log_batch(copy.run_id, tags=tags)
+            copy.rounds, copy.started = len(record.rounds), started
         if record.finished:
             self._set_status(copy, "FINISHED", int(record.rounds[-1].finished_at * 1000))
         elif fresh:

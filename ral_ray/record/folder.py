@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
-from safetensors.numpy import load, save
+from safetensors.numpy import load
 
-from ral_ray.arrays import State, part, prefixed
+from ral_ray.arrays import State, part, prefixed, serialised
 from ral_ray.atomic import PARTIAL_SUFFIX
 from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
@@ -94,8 +94,3 @@ class RunFolder:
 
 def _checkpoint_name(record: TrialRecord) -> str:
     return f"checkpoint-{len(record.rounds)}.safetensors"
-
-
-def serialised(state: State) -> bytes:
-    # safetensors writes an array's memory as it lies, so a transposed or strided one must be copied.
-    return save({key: array if array.flags.c_contiguous else array.copy() for key, array in state.items()})

@@ -8,7 +8,7 @@ from ral_ray.record.folder import MANIFEST, RunFolder
 from ral_ray.record.results import Results
 from ral_ray.record.tables import picks, tabulate
 from ral_ray.reporting.report import write_report
-from ral_ray.reporting.spreadsheet import to_csv
+from ral_ray.spreadsheet import to_csv
 
 
 def publish(folder: RunFolder) -> Results:

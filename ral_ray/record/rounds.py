@@ -1,10 +1,11 @@
 """What is stored of a trial, round by round."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from ral_ray.trials import Trial
 
 FORMAT = 1  # of a run's folder and everything in it
+KEEPS_NAN = ConfigDict(ser_json_inf_nan="constants")  # as null, it could not be read back
 
 
 class RankerTime(BaseModel):
@@ -14,6 +15,8 @@ class RankerTime(BaseModel):
 
 
 class Round(BaseModel):
+    model_config = KEEPS_NAN
+
     episode: int
     round: int
     finished_at: float  # seconds since the epoch
@@ -38,6 +41,8 @@ class Round(BaseModel):
 
 
 class TrialRecord(BaseModel):
+    model_config = KEEPS_NAN
+
     format: int = FORMAT
     trial: Trial
     rounds: list[Round] = []

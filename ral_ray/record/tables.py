@@ -114,14 +114,14 @@ def _reliance(record: TrialRecord) -> Iterator[Row]:
 
 
 def _baseline(trial: Trial, trials: list[Trial]) -> str | None:
-    """Random selection under this trial's own conditions if the sweep has it, else plain `random`."""
-
-    def conditions(trial: Trial) -> tuple[Any, ...]:
-        return trial.method.classifiers, trial.method.initial_size, trial.method.budget
-
-    randoms = [
-        other for other in trials if other.dataset == trial.dataset and other.method.strategy == "random"
-    ]
-    plain = [other.strategy for other in randoms if other.strategy == "random"]
-    alike = [other.strategy for other in randoms if conditions(other) == conditions(trial)]
-    return next((name for name in (*plain, *alike) if name in alike), plain[0] if plain else None)
+    """Random selection with as many labels: with this trial's classifier, or else plain `random`."""
+    ours = trial.method
+    randoms = {
+        other.strategy: other.method
+        for other in trials
+        if (other.dataset, other.method.strategy) == (trial.dataset, "random")
+        and (other.method.initial_size, other.method.budget) == (ours.initial_size, ours.budget)
+    }
+    plain = ["random"] if "random" in randoms else []
+    alike = [name for name in (*plain, *randoms) if randoms[name].classifiers == ours.classifiers]
+    return next(iter(alike + plain), None)

@@ -17,9 +17,9 @@ from ral_ray.reporting.arms import find_arms
 from ral_ray.reporting.canvas import make_palette, paper_style, render
 from ral_ray.reporting.comparison import MEASURES
 from ral_ray.reporting.figures import dataset_figures
-from ral_ray.reporting.spreadsheet import to_csv
 from ral_ray.reporting.statistics import CONFIDENCE, MIN_SEEDS
 from ral_ray.reporting.tables import all_tables, of_dataset
+from ral_ray.spreadsheet import to_csv
 
 
 def write_report(results: Results, folder: Path) -> None:

@@ -25,7 +25,7 @@ from small_campaigns import (
 
 from ral_ray import Campaign, UserError
 from ral_ray.campaign.labels import KnownLabels, checked_labels
-from ral_ray.reporting.spreadsheet import label_cell
+from ral_ray.spreadsheet import label_cell
 
 
 @pytest.fixture(scope="module")
@@ -217,3 +217,19 @@ def test_any_labels_come_back_from_their_cell(keys, data):
     labels = checked_labels([(key, "") for key in keys], "labels")
     chosen = data.draw(st.lists(st.sampled_from(list(labels)), min_size=1, unique=True))
     assert KnownLabels(labels).parse(label_cell(chosen, labels)) == chosen
+
+
+def test_an_edited_export_undoes_no_correction_and_a_skip_no_labels(campaign):
+    hand_in(campaign, {"001": ["pump"], "002": ["pump"], "003": ["pump"]})
+    hand_in(campaign, {"001": ["leak"]})
+    receipt = hand_in(campaign, {"001": ["pump"], "002": [], "003": "(skip)", "004": "(skip)"})
+    assert (receipt.corrected, receipt.outdated) == (["002"], ["001", "003"])
+    assert answers_of(campaign) == {"001": ["leak"], "002": [], "003": ["pump"], "004": "(skip)"}
+
+
+@pytest.mark.parametrize("column", [{"tags": []}, {"deleted": False}])
+def test_a_column_that_is_empty_throughout_is_not_taken_for_answers(campaign, tmp_path, column):
+    file = write_lines(tmp_path / "more.jsonl", [row | column for row in unlabelled(rows(3, start=50))])
+    with pytest.raises(UserError, match="every row says that no label applies"):
+        campaign.add(file)
+    assert answers_of(campaign) == {}

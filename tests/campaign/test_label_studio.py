@@ -60,3 +60,15 @@ def test_disagreement_and_other_exports_are_refused(sent, tmp_path):
     with pytest.raises(UserError, match="export as JSON"):
         campaign.submit(file)
     assert answers_of(campaign) == {}
+
+
+def test_ground_truth_settles_a_disagreement_and_labels_win_over_a_skipped_copy(sent, tmp_path):
+    campaign, ids, tasks = sent
+    made = [
+        [annotation("pump"), annotation("leak") | {"ground_truth": True}],
+        [annotation(cancelled=True)],
+        [annotation("pump")],
+        [annotation(cancelled=True)],
+    ]
+    campaign.submit(export(tmp_path, [tasks[0], *[tasks[1]] * 3], made))
+    assert answers_of(campaign) == {ids[0]: ["leak"], ids[1]: ["pump"]}

@@ -164,6 +164,7 @@ def test_a_bad_file_gives_one_line_with_its_name_and_the_cause(tmp_path, name):
         ("text,labels\nt,a\nu,b\nv,a b\n", "joined by spaces ('a b')"),
         ("text,category,a,b\nt,news,1,0\n", "from 'category' and not 'a', 'b'"),
         ("text,a,b\nt,1,0\nu,1,\n", "blank cells"),
+        ("text,labels\nt,a\nu,\n", "Read blank cells in 'labels' as no label applying"),
         ("text,mood\nt,good\n", "Found no labels in a.csv among 'mood'"),
         ("text,labels\n", "a.csv has no rows"),
     ],
@@ -189,3 +190,8 @@ def test_folder_joins_shards_names_labels_and_reports_other_files(tmp_path):
     save(tmp_path, "test.jsonl", JSON_LINES)
     with pytest.raises(UserError, match="could each be the same split"):
         load(tmp_path)
+
+
+def test_the_answers_of_a_campaign_can_be_swept(tmp_path):
+    file = save(tmp_path, "a.csv", "text,labels\nt,pump\nu,(none)\nv,(skip)\n")
+    assert [labels for _, _, labels in read(file)] == [["pump"], [], None]

@@ -3,8 +3,8 @@ import pytest
 from synthetic_results import results_of, shuffled, sweep, trial
 
 from ral_ray.reporting.arms import find_arms
-from ral_ray.reporting.spreadsheet import to_csv
 from ral_ray.reporting.tables import all_tables
+from ral_ray.spreadsheet import to_csv
 
 
 def tables_of(results):

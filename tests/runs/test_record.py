@@ -1,15 +1,18 @@
 import errno
 import json
+import math
 import os
+import shutil
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from small_runs import outcome, play, settings
+from small_runs import mlflow_runs, outcome, play, settings
 
 from ral_ray.config import Experiment
 from ral_ray.corpus.summary import summarise
 from ral_ray.errors import UserError
+from ral_ray.orchestration.tracking import Tracker
 from ral_ray.pool.pool import Pool
 from ral_ray.record.folder import RunFolder
 from ral_ray.record.lock import exclusive
@@ -129,3 +132,37 @@ def test_s3_goes_to_the_server_that_the_environment_names(variable, monkeypatch)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv(variable, "http://127.0.0.1:9000")
     assert "http://127.0.0.1:9000" in str(s3_files().__reduce__())
+
+
+def test_a_larger_budget_is_not_compared_with_random(folder, corpus):
+    plan(folder, corpus, variants={"wide": {"strategy": "coinflip", "budget": 80}})
+    assert publish(folder).trials.baseline.isna().tolist() == [False, True]
+
+
+def test_a_diagnostic_that_is_no_number_leaves_the_record_readable(folder, corpus):
+    record = finish(folder, corpus, plan(folder, corpus)[0])
+    record.rounds[0].agent["td_loss"] = math.nan
+    folder.commit(record, {}, {}, None)
+    assert math.isnan(folder.record(record.trial).rounds[0].agent["td_loss"])
+
+
+def test_mlflow_follows_a_trial_that_starts_again_and_names_a_deleted_experiment(
+    used, corpus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(
+        os, "environ", dict(os.environ, MLFLOW_TRACKING_URI=f"sqlite:///{tmp_path}/mlflow.db")
+    )
+    monkeypatch.chdir(tmp_path)
+    manifest, said = used.manifest(), []
+    Tracker(used, manifest, said.append).close("FAILED")
+    client, [parent], _ = mlflow_runs(os.environ["MLFLOW_TRACKING_URI"])
+    shutil.rmtree(tmp_path / manifest.trials[0].folder)
+    finish(used, corpus, manifest.trials[0])
+    for _ in range(2):
+        Tracker(used, manifest, said.append).close("FAILED")
+    names = [run.info.run_name for run in client.search_runs([parent.info.experiment_id])]
+    assert (names.count("hpo/random-u15/seed0"), names.count("hpo/wide/seed0"), said) == (2, 1, [])
+
+    client.delete_experiment(parent.info.experiment_id)
+    Tracker(used, manifest, said.append).close("FAILED")
+    assert "was deleted; restore it" in said[0]

@@ -13,6 +13,7 @@ from ral_ray.classifiers.finetune import FineTuned
 from ral_ray.classifiers.heads import BERT_LAYOUTS, Convolutions, FirstToken, Network
 from ral_ray.encoding.batches import training_batches
 from ral_ray.encoding.features import Tokens
+from ral_ray.encoding.models import load_encoder, load_tokenizer
 from ral_ray.errors import UserError
 
 
@@ -124,3 +125,13 @@ def test_the_linear_head_reads_the_first_token_of_the_whole_encoder(layout):
     ids, mask = torch.arange(2, 20).view(3, 6), torch.arange(6) < torch.tensor([[6], [4], [2]])
     whole = encoder(input_ids=ids, attention_mask=mask).last_hidden_state[:, 0]
     torch.testing.assert_close(Network(encoder, FirstToken(24), 3).represent(ids, mask), whole)
+
+
+def test_lengths_beyond_robertas_positions_and_models_with_a_decoder_are_refused(tmp_path):
+    transformers.RobertaConfig(max_position_embeddings=34).save_pretrained(roberta := tmp_path / "roberta")
+    load_tokenizer(small_bert()).save_pretrained(roberta)
+    with pytest.raises(UserError, match="at most 32 tokens"):
+        Tokens(str(roberta), 33).compute(["text"])
+    transformers.T5Config().save_pretrained(t5 := tmp_path / "t5")
+    with pytest.raises(UserError, match="has a decoder"):
+        load_encoder(str(t5), torch.float32)

@@ -13,7 +13,8 @@ from ral_ray.classifiers import frozen
 from ral_ray.classifiers.calibration import PULL_TO_START, expected_f1, f1_thresholds, fit_logistic
 from ral_ray.classifiers.evidence import Centroids, Keywords, Names
 from ral_ray.classifiers.kernel import RIDGE, kernel, solve_ridge
-from ral_ray.classifiers.text_space import STEM, TextSpace
+from ral_ray.classifiers.terms import terms_of
+from ral_ray.classifiers.text_space import TextSpace
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +28,9 @@ def labelled(space, corpus):
 
 
 def test_terms_are_stems_and_signs():
-    assert STEM.findall("Baking bread_crumbs? Größere") == ["Bakin", "bread", "crumb", "?", "Größe"]
+    assert terms_of("Baking bread_crumbs? Größere") == ["bakin", "bread", "crumb", "?", "größe"]
+    assert terms_of("पानी का रिसाव") == ["पानी", "का", "रिसाव"]
+    assert "漏水" in set(terms_of("水泵在运行三小时后开始漏水")) & set(terms_of("管道漏水了"))
 
 
 def test_points_come_in_the_order_asked(space):

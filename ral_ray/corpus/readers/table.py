@@ -23,6 +23,7 @@ class TableReader(Reader):
         super().__init__(path, dataset)
         # A caller that knows the labels can read their cells more strictly, or with None not at all.
         self.label_lists: LabelLists | None = LabelLists(dataset.label_separator)
+        self.expects_labels = True
 
     def recognises(self) -> bool:
         return True
@@ -115,7 +116,7 @@ class TableReader(Reader):
         left = [column for column in others if column not in marks]
         if marks and left:
             self._note_choice(table, "labels", marks, left)
-        elif left:
+        elif left and self.expects_labels:
             self.problems.append(
                 f"Found no labels in {table.file.name} among {examples(left)}; `columns.labels` sets them."
             )
@@ -124,7 +125,17 @@ class TableReader(Reader):
     def _from_list(self, column: str) -> LabelsOf:
         assert self.label_lists is not None
         parse, unlabelled = self.label_lists.parse, self.dataset.blank_labels == "unlabelled"
-        return lambda row: None if unlabelled and is_blank(row.get(column)) else parse(row.get(column))
+        note = f"Read blank cells in {column!r} as no label applying; `blank_labels` sets this."
+
+        def labels_of(row: Row) -> list[str] | None:
+            if is_blank(cell := row.get(column)):
+                if unlabelled:
+                    return None
+                if cell is not None and note not in self.problems:
+                    self.problems.append(note)
+            return parse(cell)
+
+        return labels_of
 
     def _from_marks(self, table: Table, columns: list[str]) -> LabelsOf:
         return from_marks(table, columns, self.problems, self.dataset.blank_labels == "unlabelled")

@@ -12,6 +12,7 @@ MARKS = {
     **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), False),
 }
 SEPARATORS = ",;|\n"
+NONE, SKIP = "(none)", "(skip)"  # how a campaign's files say "no label applies" and "skipped"
 _QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 
 
@@ -60,8 +61,11 @@ class LabelLists:
         self._separators_met: set[str] = set()
 
     def parse(self, cell: object) -> list[str] | None:
-        if cell is None:
+        if cell is None or (labels := self._labels_in(cell)) == [SKIP]:
             return None
+        return [] if labels == [NONE] else labels
+
+    def _labels_in(self, cell: object) -> list[str]:
         items = cell if isinstance(cell, list) else self._items(as_text(cell))
         labels = [label for label in map(as_label, items) if label]
         if len(set(labels)) < len(labels) and all(label in MARKS and label[0] in "01" for label in labels):
