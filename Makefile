@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+DATA ?= data
+PEER := .venv/peer
 
-.PHONY: install demo test test-faults test-presets test-train lint
+.PHONY: install demo study bench bench-scale test test-faults test-presets test-train lint
 
 install: $(READY)
 
@@ -13,6 +15,22 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/ral-ray run demo
+
+study: $(READY)
+	for preset in study plus-no-validation plus-other-model claims; do \
+	  $(BIN)/ral-ray run $$preset data.root=$(DATA) || exit; done
+	$(BIN)/python reports/collect.py runs
+
+$(PEER)/installed: benchmarks/peer-requirements.txt | $(READY)
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench: $(READY) $(PEER)/installed
+	$(BIN)/python -m benchmarks.against_peer $(PEER)/bin/python
+
+bench-scale: $(READY)
+	$(BIN)/python -m benchmarks.scale
 
 test: $(READY)
 	$(BIN)/pytest

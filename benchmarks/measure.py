@@ -1,4 +1,4 @@
-"""Times a command with an empty feature cache, and watches the memory of all its processes."""
+"""Times a command, and watches the memory of all its processes."""
 
 import contextlib
 import os
@@ -23,10 +23,10 @@ class Measured:
     printed: str
 
 
-def measure(command, folder):
-    """Models stay in the hub's cache, so that no download is timed."""
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as log:
-        settings = {"XDG_CACHE_HOME": cache, "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1"}
+def measure(command, folder, cache=None, status=0):
+    """The feature cache is empty unless one is given. Models stay in the hub's cache, so that no download is timed."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
+        settings = {"XDG_CACHE_HOME": str(cache or empty), "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1"}
         environment = os.environ | settings | {"PYTHONPATH": str(CHECKOUT), "RAY_ADDRESS": "local"}
         environment.pop("MLFLOW_TRACKING_URI", None)
         started, peak = time.perf_counter(), 0
@@ -37,7 +37,7 @@ def measure(command, folder):
                 process.wait(timeout=2)
         seconds = time.perf_counter() - started
         log.seek(0)
-        if process.returncode:
+        if process.returncode != status:
             sys.exit(f"{command} failed:\n{log.read()}")
         return Measured(seconds, peak / 1e9, log.read())
 

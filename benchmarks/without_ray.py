@@ -3,6 +3,7 @@
     python -m benchmarks.without_ray PROCESSES CONFIG [KEY=VALUE ...]
 
 It is the yardstick for what orchestration costs, and a way to use a GPU host that has no Ray.
+Its processes share features only through the cache, so on a cold one each computes them all.
 """
 
 import os
@@ -16,6 +17,7 @@ from ral_ray.config import Experiment
 from ral_ray.config_file import load_experiment
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import summarise
+from ral_ray.garbage import collect_garbage_rarely
 from ral_ray.pool.pool import Pool
 from ral_ray.record.folder import RunFolder
 from ral_ray.record.manifest import update_manifest
@@ -40,6 +42,7 @@ def play(experiment: Experiment, trial: Trial) -> None:
 
 
 def main(processes: str, config: str, *overrides: str) -> None:
+    collect_garbage_rarely()
     experiment = load_experiment(config, overrides)
     trials = plan_trials(experiment)
     if any(trial.policy_source or trial.method.agent.policy for trial in trials):
@@ -51,7 +54,7 @@ def main(processes: str, config: str, *overrides: str) -> None:
     update_manifest(folder, experiment, corpora)
     os.environ.update(OMP_NUM_THREADS=str(experiment.resources.cpus or 1), TOKENIZERS_PARALLELISM="false")
     longest_first = sorted(trials, key=lambda trial: (-trial.method.episode_count, trial.update_size or 0))
-    with ProcessPoolExecutor(int(processes), get_context("spawn")) as executor:
+    with ProcessPoolExecutor(int(processes), get_context("spawn"), collect_garbage_rarely) as executor:
         for played in [executor.submit(play, experiment, trial) for trial in longest_first]:
             played.result()
     publish(folder)

@@ -9,6 +9,7 @@ import typer
 from ral_ray.campaign import commands
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
+from ral_ray.garbage import collect_garbage_rarely
 from ral_ray.terminal import Settings, console, embedding_progress, parsed
 
 app = typer.Typer(
@@ -137,6 +138,7 @@ def predict(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    collect_garbage_rarely()
     sys.path.append("")  # plug-ins may lie in the working folder
     try:
         app(arguments, prog_name="ral-ray")

@@ -1,7 +1,5 @@
 """The `campaign` commands."""
 
-import atexit
-import gc
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,9 +26,6 @@ LABELS = typer.Option(help="A file with a label on each line, or JSON of label t
 
 @contextmanager
 def _opened(folder: str) -> Iterator["Campaign"]:
-    # Searching torch's and MLflow's modules for garbage, as they load and at exit, took a quarter of `next`.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     from ral_ray.campaign.campaign import Campaign
 
     with embedding_progress() as report:

@@ -19,6 +19,7 @@ from ral_ray.plugins import load_class
 from ral_ray.streams import stream
 
 HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT = 10_000  # each of these texts is scored in every round
 
 
 def dataset_at(path: str | Path, settings: dict[str, Any]) -> DatasetConfig:
@@ -92,7 +93,7 @@ def _shuffled_splits(rows: Rows, usable: NDArray[np.bool_], seed: int) -> dict[S
         for name, numbers in rows.by_split.items()
     }
     pool = splits.get("pool", np.empty(0, np.intp))
-    size = round(len(pool) * HELD_OUT_SHARE)
+    size = min(round(len(pool) * HELD_OUT_SHARE), MOST_HELD_OUT)
     for name in ("test", "validation"):
         if name not in splits:
             splits[name], pool = pool[:size], pool[size:]

@@ -9,6 +9,7 @@ import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from threadpoolctl import threadpool_limits
 
+from ral_ray.garbage import collect_garbage_rarely
 from ral_ray.orchestration.cluster import on_this_node
 from ral_ray.orchestration.demand import Demand
 from ral_ray.plugins import load_class
@@ -20,6 +21,7 @@ class Host:
     """Holds one object at a time. Taking on the next keeps the libraries and models that are loaded."""
 
     def __init__(self, threads: int, recipe: bytes | None = None) -> None:
+        collect_garbage_rarely()
         if not ray.get_gpu_ids():
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave all of the node's GPUs visible
         os.environ["OMP_NUM_THREADS"] = str(threads)  # for the libraries that are loaded later

@@ -10,6 +10,8 @@ from mlflow import MlflowClient
 from ral_ray.errors import UserError
 from ral_ray.orchestration.mlflow_location import embedded_database, tracking_uri
 
+KIND = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on runs, not on traces
+
 
 def configure_client(timeout_seconds: int) -> None:
     # The client's own retries would block for minutes, and could create a run twice.
@@ -31,4 +33,4 @@ def connect() -> tuple[MlflowClient, str]:
         found = client.get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":
             raise UserError(f"the experiment '{name}' was deleted; restore it, or set MLFLOW_EXPERIMENT_NAME")
-        return client, found.experiment_id if found else client.create_experiment(name, artifacts)
+        return client, found.experiment_id if found else client.create_experiment(name, artifacts, KIND)

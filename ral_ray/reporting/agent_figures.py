@@ -61,7 +61,7 @@ def texts_seen(dataset: str, agents: list[Arm], palette: Palette) -> Figure | No
         axes.set(title=short(agent.name, 30), xlabel="Texts seen", ylabel="Texts accepted")
         axes.locator_params(axis="x", nbins=4)
         axes.yaxis.set_major_formatter(PLAIN_NUMBERS)
-    same_scale(all_axes, x=True)
+    same_scale(all_axes)  # not in texts seen, where agents differ fiftyfold
     add_legend(figure, entries | {"every text accepted": GUIDE})
     return figure
 

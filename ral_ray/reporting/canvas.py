@@ -86,10 +86,10 @@ def panels(dataset: str, count: int = 1, columns: int = 2, height: float = 2.4) 
     return figure, all_axes
 
 
-def same_scale(all_axes: list[Axes], x: bool = False) -> None:
+def same_scale(all_axes: list[Axes]) -> None:
     for axes in all_axes:
         for other in all_axes:
-            axes.update_datalim(other.dataLim.get_points(), updatex=x)
+            axes.update_datalim(other.dataLim.get_points(), updatex=False)
         axes.autoscale_view()
 
 
