@@ -24,7 +24,7 @@ class Measured:
 
 
 def measure(command, folder, cache=None, status=0):
-    """The feature cache is empty unless one is given. Models stay in the hub's cache, so that no download is timed."""
+    """The feature cache is empty unless one is given. No download of a model is timed."""
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
         settings = {"XDG_CACHE_HOME": str(cache or empty), "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1"}
         environment = os.environ | settings | {"PYTHONPATH": str(CHECKOUT), "RAY_ADDRESS": "local"}

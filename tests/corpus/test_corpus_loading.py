@@ -46,6 +46,11 @@ def test_one_file_is_split_80_10_10_by_the_seed(tmp_path):
     assert first == ids(load(tmp_path)) != ids(load(tmp_path, seed=1))
 
 
+def test_a_large_file_holds_out_no_more_than_scoring_needs(tmp_path):
+    sizes = [len(split) for split in load(write(tmp_path, all=numbered(101_000))).splits.values()]
+    assert sizes == [81_000, 10_000, 10_000]
+
+
 def test_a_missing_split_is_carved_from_train(tmp_path):
     found = ids(load(write(tmp_path, train=numbered(50), dev=numbered(3, "v"))))
     assert sorted(found["validation"]) == ["v0", "v1", "v2"]
