@@ -4,11 +4,11 @@
 
 It needs no Ray, MLflow or model hub: the weights and the texts are random. Text lengths are log-normal
 with a median of 200 tokens, about those of scientific abstracts. Both sides start from token ids.
+A fit is a new optimiser and five epochs, so it includes the recording of CUDA graphs.
 """
 
 import copy
 import json
-import statistics
 import time
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -19,11 +19,12 @@ import transformers
 
 from ral_ray.classifiers.heads import Convolutions, FirstToken, Network
 from ral_ray.classifiers.optimiser import Examples, Optimiser
+from ral_ray.classifiers.vocabulary import training_only
 from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
 from ral_ray.encoding.hardware import autocast, device
 
 LABELS, BATCH, MAX_LENGTH, LEARNING_RATE = 145, 24, 512, 5e-5
-TRAINING_TEXTS, POOL_TEXTS, REPEATS = 1100, 10_000, 3
+TRAINING_TEXTS, EPOCHS, POOL_TEXTS = (200, 1100), 5, 5000
 
 
 def settings(precision="auto"):
@@ -42,40 +43,46 @@ def examples(tokens, labels):
     return Examples(tokens, labels, np.zeros((len(labels), 1), np.float32))
 
 
-def seconds(work):
-    """Of the first call, and the median of the later ones."""
-    times = []
-    for _ in range(REPEATS + 1):
-        torch.cuda.synchronize()
-        started = time.perf_counter()
-        work()
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - started)
-    return times[0], statistics.median(times[1:])
+def seconds(work, *arguments):
+    torch.cuda.synchronize()
+    started = time.perf_counter()
+    work(*arguments)
+    torch.cuda.synchronize()
+    return time.perf_counter() - started
 
 
-def time_ours(training, labels, pool, rng):
+def time_cases(fit, score, training, labels, pool):
+    """After a small fit and a few scores, which load the kernels."""
+    fit(training[np.arange(48)], labels)
+    score(pool[np.arange(200)])
+    times = {
+        f"fit, {count} texts": seconds(fit, training[np.arange(count)], labels) for count in TRAINING_TEXTS
+    }
+    return times | {f"scoring, {len(pool)} texts": seconds(score, pool)}
+
+
+def train(network, tokens, labels, precision, epochs):
+    rng = np.random.default_rng(0)
+    with training_only(tokens.ids, network.encoder), Optimiser(network, settings(precision)) as optimiser:
+        for _ in range(epochs):
+            for batch in training_batches(tokens.lengths, BATCH, rng):
+                optimiser.step(examples(tokens, labels), batch)
+
+
+def ours():
     network = Network(transformers.BertModel(transformers.BertConfig()), FirstToken(768), LABELS).cuda()
-    optimiser = Optimiser(network, settings())
 
-    def epoch():
-        network.train()
-        for batch in training_batches(training.lengths, BATCH, rng):
-            optimiser.step(examples(training, labels), batch)
-
-    def score():
-        network.eval()
+    def score(pool):
         with autocast("auto"):
-            map_batches(pool, network)
+            map_batches(pool, network.eval())
 
-    return {"training": seconds(epoch), "scoring": seconds(score)}
+    return lambda tokens, labels: train(network.train(), tokens, labels, "auto", EPOCHS), score
 
 
-def time_plain(training, labels, pool, rng, bf16):
+def plain(bf16):
     """What the transformers tutorials do: shuffled batches, each padded to its longest text."""
     config = transformers.BertConfig(num_labels=LABELS, problem_type="multi_label_classification")
-    model = transformers.BertForSequenceClassification(config).cuda()
-    adam = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
+    model, rng = transformers.BertForSequenceClassification(config).cuda(), np.random.default_rng(0)
 
     def forward(tokens, rows, **extra):
         ids, mask = (
@@ -87,28 +94,26 @@ def time_plain(training, labels, pool, rng, bf16):
     def batches(rows):
         return np.split(rows, range(BATCH, len(rows), BATCH))
 
-    def epoch():
-        model.train()
-        for rows in batches(rng.permutation(len(training))):
-            adam.zero_grad()
-            forward(training, rows, labels=torch.from_numpy(labels[rows]).float().cuda()).loss.backward()
-            adam.step()
+    def fit(tokens, labels):
+        adam = torch.optim.Adam(model.train().parameters(), LEARNING_RATE, fused=True)
+        for _ in range(EPOCHS):
+            for rows in batches(rng.permutation(len(tokens))):
+                adam.zero_grad()
+                forward(tokens, rows, labels=torch.from_numpy(labels[rows]).float().cuda()).loss.backward()
+                adam.step()
 
     @torch.no_grad()
-    def score():
+    def score(pool):
         model.eval()
         torch.cat([forward(pool, rows).logits.float() for rows in batches(np.arange(len(pool)))]).cpu()
 
-    return {"training": seconds(epoch), "scoring": seconds(score)}
+    return fit, score
 
 
 def trained_logits(network, tokens, labels, precision):
-    """After two epochs without dropout, whose draws differ between devices."""
+    """After three epochs without dropout, whose draws differ between devices."""
     network = copy.deepcopy(network).to(device()).eval()
-    optimiser, rng = Optimiser(network, settings(precision)), np.random.default_rng(0)
-    for _ in range(2):
-        for batch in training_batches(tokens.lengths, BATCH, rng):
-            optimiser.step(examples(tokens, labels), batch)
+    train(network, tokens, labels, precision, epochs=3)
     with autocast(precision):
         return map_batches(tokens, network)
 
@@ -152,22 +157,19 @@ def main():
         raise SystemExit("there is no CUDA device")
     rng = np.random.default_rng(0)
     print(torch.cuda.get_device_name(), "torch", torch.__version__, "transformers", transformers.__version__)
-    (training, labels), (pool, _) = random_texts(TRAINING_TEXTS, rng), random_texts(POOL_TEXTS, rng)
-    times = {"ours": time_ours(training, labels, pool, rng)}
-    times |= {
-        name: time_plain(training, labels, pool, rng, name == "plain bf16")
-        for name in ("plain bf16", "plain fp32")
-    }
-    for name, cases in times.items():
-        for case, (first, later) in cases.items():
-            ratio = later / times["ours"][case][1]
-            print(
-                f"{name:10} {case:8} first {first:6.2f} s, then {later:6.2f} s ({ratio:.1f}x ours)",
-                flush=True,
-            )
+    (training, labels), (pool, _) = random_texts(max(TRAINING_TEXTS), rng), random_texts(POOL_TEXTS, rng)
+    times = {}
+    for name, side in {
+        "ours": ours,
+        "plain bf16": lambda: plain(True),
+        "plain fp32": lambda: plain(False),
+    }.items():
+        times[name] = time_cases(*side(), training, labels, pool)
+        for case, taken in times[name].items():
+            print(f"{name:10} {case:20} {taken:6.2f} s ({taken / times['ours'][case]:.1f}x ours)", flush=True)
 
     small = {"num_hidden_layers": 2, "vocab_size": 30_522, "pad_token_id": 0}
-    checks = [("bert", "linear", {}), ("bert", "cnn", small)]
+    checks = [("bert", "linear", {"num_hidden_layers": 4}), ("bert", "cnn", small)]
     checks += [(kind, "linear", small) for kind in ("distilbert", "roberta", "xlm-roberta", "electra")]
     for kind, head, sizes in checks:
         errors = errors_against_cpu(transformers.AutoConfig.for_model(kind, **sizes), head, rng)

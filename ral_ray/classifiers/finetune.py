@@ -71,8 +71,11 @@ class FineTuned(Classifier):
         """Keeps the epoch with the least loss on `checks` or, if it may, the weights that it began with."""
         if not self._settings.carry_over:
             self._network.load_state_dict(self._untrained().state_dict())
-        with seeded(rng), training_only(examples.tokens.ids, self._network.encoder):
-            optimiser = Optimiser(self._network, self._settings)
+        with (
+            seeded(rng),
+            training_only(examples.tokens.ids, self._network.encoder),
+            Optimiser(self._network, self._settings) as optimiser,
+        ):
             steps, epoch_losses = 0, []
             best_loss, best_epoch = self._loss(checks) if may_stay else math.inf, -1
             best_weights = copy.deepcopy(self._network.state_dict())

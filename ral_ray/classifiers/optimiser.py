@@ -1,7 +1,7 @@
-"""One optimiser step on one batch: split for lack of memory, or shared among processes."""
+"""One optimiser step on one batch: replayed, split for lack of memory, or shared among processes."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import distributed
 from torch.nn import functional
 
 from ral_ray.arrays import Floats, Labels, Rows
+from ral_ray.classifiers.graphs import RECORDABLE_MODELS, WIDTH_STEP, GraphedStep
 from ral_ray.classifiers.heads import Network
 from ral_ray.encoding.batches import TokenMatrix, to_device
 from ral_ray.encoding.hardware import autocast, device
@@ -42,25 +43,48 @@ def sum_over_processes(tensors: list[torch.Tensor]) -> None:
 class Optimiser:
     def __init__(self, network: Network, settings: "ClassifierConfig") -> None:
         self._network, self._settings = network, settings
-        self._adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+        on_gpu = device().type == "cuda"
+        self._adam = torch.optim.Adam(
+            network.parameters(), settings.learning_rate, fused=True, capturable=on_gpu
+        )
         self._parts = 1
+        recordable = network.encoder.config.model_type in RECORDABLE_MODELS
+        self._graphed = (
+            GraphedStep(self._descend) if on_gpu and recordable and not distributed.is_initialized() else None
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Frees the graphs' memory now, since they refer back to this object."""
+        self._graphed = None
+        self._adam.zero_grad()
 
     def step(self, examples: Examples, batch: Rows) -> torch.Tensor:
         """The batch's mean loss, left on the device so that the caller need not wait for it."""
         while True:
             try:
-                return self._descend(*map(to_device, self._arrays(examples, batch)))
+                arrays = self._arrays(examples, batch)
+                return self._graphed(*arrays) if self._graphed else self._descend(*map(to_device, arrays))
             except torch.OutOfMemoryError:
-                if self._parts >= len(batch):
+                if self._graphed:
+                    self._graphed = None
+                elif self._parts < len(batch):
+                    self._parts *= 2
+                else:
                     raise
-                self._parts *= 2
 
     def _arrays(self, examples: Examples, batch: Rows) -> list[NDArray[Any]]:
-        """A process whose share is empty gets a row of no weight, so that it has a gradient to add."""
+        """Rows of no weight fill a graph's fixed shape, and give every process a gradient to add."""
         own = own_share(batch)
-        rows = own if len(own) else batch[:1]
-        weights = np.full(len(rows), bool(len(own)) / len(batch), np.float32)
-        inputs = examples.tokens.batch(rows, examples.tokens.lengths[rows].max())
+        size = self._settings.batch_size if self._graphed else max(len(own), 1)
+        rows = np.concatenate([own, np.full(size - len(own), batch[0])])
+        weights = ((np.arange(size) < len(own)) / len(batch)).astype(np.float32)
+        width = int(examples.tokens.lengths[rows].max())
+        if self._graphed:
+            width = min(width + -width % WIDTH_STEP, self._settings.max_length)
+        inputs = examples.tokens.batch(rows, width)
         return [*inputs, examples.offsets[rows], examples.labels[rows].astype(np.float32), weights]
 
     def _descend(self, *batch: torch.Tensor) -> torch.Tensor:
