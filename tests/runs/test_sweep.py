@@ -84,7 +84,7 @@ def test_concurrent_trials_pick_what_one_alone_picks_without_ray(sweep, corpus):
 
 
 def test_alps_and_dal_are_in_progress_at_the_same_moment(sweep):
-    agents = [record for record in records_of(sweep).values() if record.trial.method.learns]
+    agents = [record for record in records_of(sweep).values() if record.trial.method.strategy == "ral"]
     pairs = [
         (played.rankers["alps"], played.rankers["dal"]) for record in agents for played in record.rounds[1:]
     ]
