@@ -105,7 +105,7 @@ press_ctrl_c() {
 }
 : >"$log"
 press_ctrl_c | client timeout 180 script -qec 'ray submit cluster.yaml ral_ray/launch.py' /dev/null >"$log" 2>&1 || true
-said 'Running [0-9]+ of [0-9]+ trials'
+said 'Running 18 of 18 trials'
 said 'Stopped'
 succeeds remote head 'test -d runs/demo'
 
