@@ -22,7 +22,7 @@ from ral_ray.trials import plan_trials
 def run_experiment(experiment: Experiment, console: Console) -> None:
     silence_libraries()
     plan = cluster_plan()
-    if plan.address is None:
+    if plan.on_loopback:
         keep_ray_on_loopback()
     folder = RunFolder(experiment.output)
     started_trials(folder, experiment)  # refuses a changed setting before the data is read

@@ -11,6 +11,7 @@ import yaml
 
 PACKAGE = Path(__file__).resolve().parents[1]
 REQUIREMENTS = ("pyproject.toml", "constraints.txt")
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 REFRESH = "run `ray rsync-up cluster.yaml` in your checkout"
 
 
@@ -20,6 +21,10 @@ class ClusterPlan:
     workers: int = 0  # that should be there from the start
     worker_types: list[dict[str, float]] = field(default_factory=list)  # resources of nodes that may join
     worker_addresses: list[str] = field(default_factory=list)  # known only for a lab's own machines
+
+    @property
+    def on_loopback(self) -> bool:
+        return self.address is None or self.address.rpartition(":")[0] in LOOPBACK_HOSTS
 
 
 def cluster_plan() -> ClusterPlan:

@@ -18,5 +18,8 @@ def silence_libraries() -> None:
 
 
 def keep_ray_on_loopback() -> None:
-    """Otherwise Ray finds its address by way of a public resolver, and listens on every interface."""
+    """Otherwise Ray finds the machine's address by way of a public resolver.
+
+    It then listens on every interface, and dials that address in place of a loopback one that it is given.
+    """
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

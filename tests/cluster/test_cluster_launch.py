@@ -6,7 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from ral_ray.orchestration.launcher import PACKAGE, REQUIREMENTS, fingerprint, prepare_launch, stale_reason
+from ral_ray.orchestration.launcher import (
+    PACKAGE,
+    REQUIREMENTS,
+    cluster_plan,
+    fingerprint,
+    prepare_launch,
+    stale_reason,
+)
 
 
 @pytest.fixture
@@ -61,3 +68,18 @@ def test_a_job_keeps_its_config_but_leaves_the_folder_that_ray_deletes(tmp_path,
     arguments = prepare_launch(job / "ral_ray/launch.py", ["mine.yaml", "seeds=[0]"])
     assert arguments == [str(job / "mine.yaml"), "seeds=[0]"]
     assert Path.cwd() == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("address", "stays"),
+    [
+        ("local", True),
+        ("127.0.0.1:6379", True),
+        ("localhost:6379", True),
+        ("auto", False),
+        ("head:6379", False),
+    ],
+)
+def test_only_a_run_here_or_at_a_loopback_address_is_kept_on_loopback(address, stays, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", address)
+    assert cluster_plan().on_loopback is stays
