@@ -7,7 +7,7 @@ from ral_ray.atomic import write_atomically
 from ral_ray.campaign import label_studio
 from ral_ray.campaign.record import Record
 from ral_ray.campaign.returned import read_returned
-from ral_ray.campaign.submission import news
+from ral_ray.campaign.submission import unrecorded
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.cells import NONE, SKIP
 from ral_ray.corpus.tables.table import Row, Table
@@ -56,5 +56,8 @@ def check_destination(file: Path, record: Record) -> None:
         returned = None
     if returned is None:
         raise UserError(f"{file} exists, and cannot be read as a batch of this campaign; choose another name")
-    if news(returned, record):
-        raise UserError(f"{file} holds answers that were not submitted; submit it, or choose another name")
+    if unrecorded(returned, record.history()):
+        raise UserError(
+            f"{file} holds answers that were not submitted, or were corrected since; "
+            "submit it, or choose another name"
+        )

@@ -29,6 +29,7 @@ TABLES = {
 }
 
 Answer = list[str] | None  # the labels that apply, or None for a text that was skipped
+History = dict[int, list[Answer]]  # by text, the latest last
 
 
 class Text(NamedTuple):
@@ -124,8 +125,8 @@ class Record:
         """The latest answer for each text, in the order in which the texts were first answered."""
         return {text: answers[-1] for text, answers in self.history().items()}
 
-    def history(self) -> dict[int, list[Answer]]:
-        found: dict[int, list[Answer]] = {}
+    def history(self) -> History:
+        found: History = {}
         for text, labels in self._run("SELECT text, labels FROM answers ORDER BY rowid"):
             found.setdefault(text, []).append(labels and json.loads(labels))
         return found

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ral_ray.campaign.record import Answer, Record
+from ral_ray.campaign.record import Answer, History, Record
 from ral_ray.campaign.returned import Returned
 
 
@@ -17,9 +17,9 @@ class Receipt:
 
 
 def submit(record: Record, returned: Returned, source: str, again: bool) -> Receipt:
-    earlier = record.answers()
-    differing = _differing(returned, earlier)
-    changed = differing if again else news(returned, record)
+    earlier = record.history()
+    differing = unrecorded(returned, earlier)
+    changed = differing if again else _news(differing, earlier)
     if changed:
         record.add_submission(source, changed)
     first = [answer for text, answer in changed.items() if text not in earlier]
@@ -33,16 +33,20 @@ def submit(record: Record, returned: Returned, source: str, again: bool) -> Rece
     )
 
 
-def news(returned: Returned, record: Record) -> dict[int, Answer]:
-    """An answer that its text has had before comes from an old file, or from an export that has grown."""
-    history = record.history()
+def unrecorded(returned: Returned, history: History) -> dict[int, Answer]:
+    """The file's answers that are not the record's current ones."""
     return {
         text: answer
         for text, answer in returned.answers.items()
-        # A skip is news only for a text with no answer: it often means "not for me".
-        if text not in history or (answer is not None and answer not in history[text])
+        if text not in history or history[text][-1] != answer
     }
 
 
-def _differing(returned: Returned, earlier: dict[int, Answer]) -> dict[int, Answer]:
-    return {text: answer for text, answer in returned.answers.items() if earlier.get(text, ()) != answer}
+def _news(answers: dict[int, Answer], history: History) -> dict[int, Answer]:
+    """An answer that its text has had before comes from an old file, or from an export that has grown."""
+    return {
+        text: answer
+        for text, answer in answers.items()
+        # A skip is news only for a text with no answer: it often means "not for me".
+        if text not in history or (answer is not None and answer not in history[text])
+    }

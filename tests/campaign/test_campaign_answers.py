@@ -186,6 +186,19 @@ def test_no_file_with_work_in_it_is_written_over(campaign, tmp_path):
     assert campaign.next(file).number == 2
 
 
+@pytest.mark.parametrize("edit", ["pump", "skip"], ids=["back to an earlier answer", "a skip of labels"])
+def test_an_edit_that_needs_again_is_not_written_over(campaign, tmp_path, edit):
+    campaign.next(file := tmp_path / "batch.csv", 2)
+    for answer in ("pump", "leak"):
+        fill_in(file, [answer])
+        campaign.submit(file)
+    fill_in(file, [edit])
+    with pytest.raises(UserError, match="not submitted"):
+        campaign.next(file)
+    assert len(campaign.submit(file, again=True).corrected) == 1
+    assert campaign.next(file).number == 2
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
 def test_formulas_html_and_odd_ids_stay_text_and_come_back(tmp_path, suffix):
     texts = {"=A1": "=1+1", "007": "<b>NA</b>", "1910.11140": "NA", "@x": "泵漏水 \x07 ремонт", "-a": "+x"}
