@@ -9,7 +9,7 @@ import numpy as np
 from ral_ray.arrays import Labels, Rows, State
 from ral_ray.classifiers.trainer import Fit
 from ral_ray.rankers.base import Question
-from ral_ray.record.rounds import RankerTime
+from ral_ray.rankers.timing import RankerTime
 from ral_ray.streams import stream
 
 if TYPE_CHECKING:

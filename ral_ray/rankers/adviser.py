@@ -15,7 +15,7 @@ from ral_ray.pool.pool import Pool
 from ral_ray.pool.texts import Context, Texts
 from ral_ray.rankers import RANKERS
 from ral_ray.rankers.base import Question, Ranker, best_first
-from ral_ray.record.rounds import RankerTime
+from ral_ray.rankers.timing import RankerTime
 
 
 @dataclass(frozen=True)

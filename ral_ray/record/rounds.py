@@ -2,16 +2,11 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from ral_ray.rankers.timing import RankerTime
 from ral_ray.trials import Trial
 
 FORMAT = 1  # of a run's folder and everything in it
 KEEPS_NAN = ConfigDict(ser_json_inf_nan="constants")  # as null, it could not be read back
-
-
-class RankerTime(BaseModel):
-    started: float  # seconds since the epoch
-    seconds: float
-    feature_seconds: float
 
 
 class Round(BaseModel):
