@@ -7,7 +7,7 @@ import numpy as np
 
 from ral_ray.arrays import Rows, State
 from ral_ray.policies import Choice, Outcome, Policy, Position
-from ral_ray.pool.pool import SAMPLE_SIZE, SHARD_SIZE
+from ral_ray.pool.shards import SAMPLE_SIZE, SHARD_SIZE
 from ral_ray.rankers.panel import Panel, rank_table
 
 if TYPE_CHECKING:

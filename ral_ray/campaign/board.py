@@ -1,5 +1,6 @@
 """Lays the record out as the pool and the labelled set that the loop works on."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,14 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from ral_ray.arrays import Labels, Rows
-from ral_ray.campaign.features import CampaignPool, Reporter
+from ral_ray.campaign.features import Reporter, TextStore
 from ral_ray.campaign.record import Record, Text
 from ral_ray.classifiers.text_space import TermCounts
 from ral_ray.classifiers.trainer import Trainer
 from ral_ray.corpus.corpus import Corpus, Split
 from ral_ray.encoding.features import Embeddings
-from ral_ray.pool.pool import SHARD_SIZE
+from ral_ray.pool.pool import Pool
+from ral_ray.pool.shards import SHARD_SIZE
 from ral_ray.pool.texts import Texts
 from ral_ray.streams import stream
 
@@ -39,7 +41,7 @@ class Board:
         column_of = {key: column for column, key in enumerate(self.label_names)}
         for position, keys in enumerate(labelled.values()):
             self.labels[position, [column_of[key] for key in keys]] = True
-        self.pool = CampaignPool(self._corpus(), folder, report)
+        self.pool = Pool(self._corpus(), partial(TextStore, folder, report))
 
     def prepare(self) -> None:
         """Computes now what later rounds will need, so that none of them keeps an expert waiting."""

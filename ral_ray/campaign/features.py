@@ -1,4 +1,4 @@
-"""A pool whose features are kept text by text, in the campaign's folder.
+"""The feature store of a campaign, which keeps values text by text in the campaign's folder.
 
 A sweep's cache goes by whole shards. Here the shards change whenever texts are added, and only the new
 texts should then be embedded.
@@ -9,11 +9,12 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from ral_ray.corpus.corpus import Corpus
+from ral_ray.arrays import Rows
 from ral_ray.pool.cache import read_shard, write_shard
-from ral_ray.pool.pool import SHARD_SIZE, Pool, TextSet
+from ral_ray.pool.shards import SHARD_SIZE, TextSet, TextSets, rows_of
 
 DIGEST = "text_digest"
 
@@ -54,48 +55,40 @@ class _Shelf:
         self._size += len(piece)
 
 
-class CampaignPool(Pool):
-    """For one process at a time: a shard is stored before the next one is assigned."""
-
-    def __init__(self, corpus: Corpus, folder: Path, report: Reporter) -> None:
-        super().__init__(corpus)
+class TextStore:
+    def __init__(self, folder: Path, report: Reporter, texts: TextSets) -> None:
         self._folder, self._report = folder, report
-        self._digests = {split: list(map(_digest, texts.to_pylist())) for split, texts in self._texts.items()}
+        self._digests = {split: list(map(_digest, texts[split].to_pylist())) for split in texts}
         self._shelves: dict[str, _Shelf] = {}
-        self._assigned: list[bytes] = []
+        self._shards: dict[tuple[str, TextSet, int], pa.Table] = {}
         self._done = self._total = 0
 
-    def assign_shard(self, key: str, split: TextSet, numbers: list[int]) -> tuple[int, list[str]] | None:
+    def assign(self, key: str, split: TextSet, numbers: list[int]) -> Rows | None:
         """Up to a shard's worth of the texts that lack the feature, from whichever of these shards."""
         digests, places = self._digests[split], self._shelf(key).places
-        rows = (row for number in numbers for row in range(len(digests))[_rows_of(number)])
+        rows = (row for number in numbers for row in rows_of(number, len(digests)).tolist())
         lacking = list({digests[row]: row for row in rows if digests[row] not in places}.values())
         if not lacking:
             self._done = 0
             return None
         self._total = self._done + len(lacking)
         self._report(self._done, self._total)
-        self._assigned = [digests[row] for row in lacking[:SHARD_SIZE]]
-        return numbers[0], self._texts[split].take(lacking[:SHARD_SIZE]).to_pylist()
+        return np.array(lacking[:SHARD_SIZE])
 
-    def store_shard(self, key: str, split: TextSet, number: int, shard: pa.Table) -> None:
-        self._shelf(key).add(self._assigned, shard)
-        self._done += len(shard)
+    def keep(self, key: str, split: TextSet, rows: Rows, values: pa.Table) -> None:
+        self._shelf(key).add([self._digests[split][row] for row in rows], values)
+        self._done += len(rows)
         self._report(self._done, self._total)
 
     def shards(self, key: str, split: TextSet, numbers: list[int]) -> dict[int, pa.Table]:
+        digests = self._digests[split]
         for number in numbers:
             if (key, split, number) not in self._shards:
-                self._shards[key, split, number] = self._shelf(key).take(
-                    self._digests[split][_rows_of(number)]
-                )
-        return super().shards(key, split, numbers)
+                rows = rows_of(number, len(digests))
+                self._shards[key, split, number] = self._shelf(key).take([digests[row] for row in rows])
+        return {number: self._shards[key, split, number] for number in numbers}
 
     def _shelf(self, key: str) -> _Shelf:
         if key not in self._shelves:
             self._shelves[key] = _Shelf(self._folder / _digest(key).hex())
         return self._shelves[key]
-
-
-def _rows_of(shard: int) -> slice:
-    return slice(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE)

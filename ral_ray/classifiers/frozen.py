@@ -13,7 +13,7 @@ from ral_ray.classifiers.kernel import kernel, solve_ridge
 from ral_ray.classifiers.kernel_head import KernelHead
 from ral_ray.classifiers.text_space import Points, Projection, TextSpace
 from ral_ray.corpus.corpus import SplitName
-from ral_ray.pool.pool import shards_holding
+from ral_ray.pool.shards import shards_holding
 from ral_ray.pool.texts import Context
 from ral_ray.streams import stream
 

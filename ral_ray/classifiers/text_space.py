@@ -11,7 +11,7 @@ from ral_ray.arrays import Floats, Rows
 from ral_ray.classifiers.terms import TERM_BUCKETS, TermCounts
 from ral_ray.encoding.columns import values_and_lengths
 from ral_ray.encoding.features import Embeddings
-from ral_ray.pool.pool import SAMPLE_SIZE, SHARD_SIZE, TextSet, shards_holding
+from ral_ray.pool.shards import SAMPLE_SIZE, SHARD_SIZE, TextSet, shards_holding
 from ral_ray.pool.texts import Context
 
 TERM_SAMPLE_SIZE = 40 * SHARD_SIZE  # rare terms need a larger sample, and counting them is cheap

@@ -15,7 +15,8 @@ from ral_ray.config import Method
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
 from ral_ray.plugins import load_class
-from ral_ray.pool.pool import SAMPLE_SIZE, SHARD_SIZE, Pool
+from ral_ray.pool.pool import Pool
+from ral_ray.pool.shards import SAMPLE_SIZE, SHARD_SIZE
 from ral_ray.pool.texts import Context, Texts
 
 CHUNK_SIZE = 32 * SHARD_SIZE

@@ -18,7 +18,7 @@ from ral_ray.classifiers.terms import TermCounts
 from ral_ray.encoding.features import Embeddings, Tokens
 from ral_ray.errors import UserError
 from ral_ray.exported.format import DESCRIPTION, FORMAT, WEIGHTS, Description, unpack
-from ral_ray.pool.pool import SHARD_SIZE
+from ral_ray.pool.shards import SHARD_SIZE
 
 if TYPE_CHECKING:
     from ral_ray.classifiers.heads import Network

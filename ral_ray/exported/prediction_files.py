@@ -18,7 +18,7 @@ from ral_ray.corpus.settings import DataConfig
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
 from ral_ray.exported.model import Model, Prediction
-from ral_ray.pool.pool import SHARD_SIZE
+from ral_ray.pool.shards import SHARD_SIZE
 from ral_ray.spreadsheet import MAX_SHEET_ROWS, label_cell, to_sheet
 
 WIDTHS = {"id": 14, "labels": 30, "scores": 20, "text": 90}

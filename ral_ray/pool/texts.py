@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from ral_ray.arrays import Rows
 from ral_ray.config import Method
-from ral_ray.pool.pool import Pool, TextSet, shards_holding
+from ral_ray.pool.pool import Pool
+from ral_ray.pool.shards import TextSet, shards_holding
 
 
 class Feature(Protocol):
@@ -56,9 +57,8 @@ class Texts:
         key, (numbers, _) = feature.key, shards_holding(rows)
         held = self._shards.setdefault((key, split), {})
         while missing := [number for number in numbers if number not in held]:
-            while assigned := self._pool.assign_shard(key, split, missing):
-                number, texts = assigned
-                self._pool.store_shard(key, split, number, _timed(feature, texts))
+            while (assigned := self._pool.assign_rows(key, split, missing)) is not None:
+                self._pool.keep_features(key, split, assigned, _timed(feature, self.read(split, assigned)))
             held |= self._pool.shards(key, split, missing)
 
 

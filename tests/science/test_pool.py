@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from ral_ray.encoding.revision import revision
-from ral_ray.pool.pool import SHARD_SIZE, Pool
+from ral_ray.pool.pool import Pool
+from ral_ray.pool.shards import SHARD_SIZE
 from ral_ray.pool.texts import Texts
 
 
@@ -42,7 +43,7 @@ def test_only_the_shards_that_are_looked_at_are_computed_and_only_once(corpus):
 
 def test_callers_get_different_shards_and_take_over_abandoned_ones(corpus):
     pool = Pool(corpus)
-    assert [pool.assign_shard("key", "pool", [0, 1])[0] for _ in range(3)] == [0, 1, 0]
+    assert [pool.assign_rows("key", "pool", [0, 1])[0] for _ in range(3)] == [0, SHARD_SIZE, 0]
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_time(corpus, cache, monkeypatch):

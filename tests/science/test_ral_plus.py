@@ -15,7 +15,8 @@ from ral_ray.classifiers.kernel import RIDGE, kernel
 from ral_ray.classifiers.text_space import TextSpace
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.policies import Position
-from ral_ray.pool.pool import SHARD_SIZE, Pool
+from ral_ray.pool.pool import Pool
+from ral_ray.pool.shards import SHARD_SIZE
 from ral_ray.rankers.base import Question
 from ral_ray.rankers.label_names import LabelNames
 from ral_ray.rankers.rare_labels import RareLabels
