@@ -21,12 +21,21 @@ from ral_ray.encoding.features import Embeddings
 MINILM, SMALL_BERT = "sentence-transformers/all-MiniLM-L6-v2", "google/bert_uncased_L-2_H-128_A-2"
 CAPS = DataConfig(min_label_count=50, max_pool=4000, max_validation=300, max_test=1000)
 SCORED = 20_000
-ONE_RUN = {"strategies": ["uncertainty"], "seeds": [0], "budget": 1000, "update_size": 250}
+# The best learning rates on validation texts. Our default recipe keeps its default rate.
+PAPER_RATES = {MINILM: 1e-4, SMALL_BERT: 1e-3}
+PEER_RATES = {MINILM: {"encoder": 1e-4, "head": 3e-2}, SMALL_BERT: {"encoder": 3e-4, "head": 1e-2}}
+ONE_RUN = {
+    "strategies": ["uncertainty"],
+    "seeds": [0],
+    "budget": 1000,
+    "update_sizes": [250],
+    "resources": {"cpus": len(os.sched_getaffinity(0))},
+}
 SWEEP = {
     "strategies": ["random", "uncertainty", "cvirs"],
     "seeds": [0, 1, 2],
     "budget": 400,
-    "update_size": 100,
+    "update_sizes": [100],
 }
 
 
@@ -37,15 +46,14 @@ class Bench:
         corpus = load_corpus(dataset_at(dataset, {}), CAPS)
         self.labels, self.row_of = corpus.label_keys, write_corpus(corpus, self.data)
 
-    def classifier(self, model, learning_rate):
+    def classifier(self, model):
         """The patience lets every epoch run, on both sides."""
-        training = {"epochs": 6, "patience": 6, "batch_size": 24, "learning_rate": learning_rate}
-        return {
-            "kind": "finetune",
-            "recipe": "paper",
-            "model": model,
-            "max_length": self.max_length,
-        } | training
+        training = {"epochs": 6, "patience": 6, "batch_size": 24}
+        return {"kind": "finetune", "model": model, "max_length": self.max_length} | training
+
+    def paper_classifier(self, model):
+        """It takes the same optimiser steps as the peer."""
+        return self.classifier(model) | {"recipe": "paper", "learning_rate": PAPER_RATES[model]}
 
     def ours(self, **settings):
         """The measurement, and the run's curves and picks."""
@@ -61,32 +69,34 @@ class Bench:
     def script(self, command, **job):
         """The measurement, and what the script printed last."""
         work = Path(tempfile.mkdtemp(dir=self.folder))
-        shared = {"data": str(self.data), "labels": self.labels, "class_weight": None}
+        shared = {"data": str(self.data), "labels": self.labels}
         (work / "job.json").write_text(json.dumps(shared | job))
         measured = measure([*command, "job.json"], work)
         return measured, json.loads(measured.printed.splitlines()[-1])
 
-    def active_learning(self, classifier, strategies, seeds, budget, update_size, **more):
-        shared = {"classifier": classifier, "strategies": strategies, "seeds": seeds, "budget": budget}
-        ours, curves, picks = self.ours(**shared, update_sizes=[update_size], **more)
-        initial = picks[(picks["round"] == 0) & (picks.strategy == strategies[0])]
+    def active_learning(self, classifier, work):
+        ours, curves, picks = self.ours(classifier=classifier, **work)
+        initial = picks[(picks["round"] == 0) & (picks.strategy == work["strategies"][0])]
         rows = {
             str(seed): [self.row_of[name] for name in group.id] for seed, group in initial.groupby("seed")
         }
         command = [self.peer_python, "-m", "benchmarks.peer", "sweep"]
-        peer, result = self.script(command, **shared, update_size=update_size, initial_rows=rows)
-        final_f1 = curves[curves.labels == curves.labels.max()].macro_f1.mean()
-        return side("ours", ours, final_f1) | side("peer", peer, result["f1"])
+        rates = PEER_RATES[classifier["model"]]
+        peer, result = self.script(command, **work, classifier=classifier, initial_rows=rows, rates=rates)
+        return side("ours", ours, final_f1(curves)) | side("peer", peer, result["f1"])
 
     def finetune_run(self):
-        cores = {"cpus": len(os.sched_getaffinity(0))}
-        return self.active_learning(self.classifier(MINILM, 3e-4), **ONE_RUN, resources=cores)
+        return self.active_learning(self.classifier(MINILM), ONE_RUN)
+
+    def paper_recipe(self, finetune_run):
+        measured, curves, _ = self.ours(classifier=self.paper_classifier(MINILM), **ONE_RUN)
+        return finetune_run | side("ours", measured, final_f1(curves))
 
     def sweep(self):
-        return self.active_learning(self.classifier(SMALL_BERT, 1e-3), **SWEEP)
+        return self.active_learning(self.paper_classifier(SMALL_BERT), SWEEP)
 
     def pool_scoring(self):
-        job, row = {"classifier": self.classifier(MINILM, 3e-4), "scored": SCORED}, {}
+        job, row = {"classifier": self.paper_classifier(MINILM), "scored": SCORED}, {}
         for name, command in {
             "ours": [sys.executable, "-m", "benchmarks.scoring"],
             "peer": [self.peer_python, "-m", "benchmarks.peer", "score"],
@@ -103,8 +113,12 @@ class Bench:
         if enough.empty:
             sys.exit("our defaults never reached the peer's macro-F1")
         measured, curves, _ = self.ours(**defaults, budget=int(enough.min() - curves.labels.min()))
-        row = finetune_run | side("ours", measured, curves.macro_f1.iloc[-1])
+        row = finetune_run | side("ours", measured, final_f1(curves))
         return row | {"ours_labels": curves.labels.iloc[-1]}
+
+
+def final_f1(curves):
+    return curves[curves.labels == curves.labels.max()].macro_f1.mean()
 
 
 def side(name, measured, f1):
@@ -148,6 +162,7 @@ def main():
         for case in arguments.cases:
             rows[case] = getattr(bench, case.replace("-", "_"))()
             if case == "finetune-run":
+                rows["finetune-run-paper"] = bench.paper_recipe(rows[case])
                 rows["time-to-quality"] = bench.time_to_quality(rows[case])
             table = pd.DataFrame.from_dict(rows, orient="index").astype(float).rename_axis("case")
             table.insert(0, "ratio", table.peer_s / table.ours_s)

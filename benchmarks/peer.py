@@ -46,14 +46,21 @@ def factory(job):
     options = {
         "multi_label": True,
         "num_epochs": settings["epochs"],
-        "lr": settings["learning_rate"],
         "mini_batch_size": settings["batch_size"],
-        "class_weight": job["class_weight"],
         "device": "cpu",
         "cache_dir": HF_HUB_CACHE,
     }
     model = small_text.TransformerModelArguments(settings["model"])
     return small_text.TransformerBasedClassificationFactory(model, len(job["labels"]), options)
+
+
+def tuned_optimiser(classifier, rates):
+    """With its default of one rate for all layers, the network learns little more than label frequencies."""
+    if classifier.model is None:
+        classifier.initialize_transformer(classifier.cache_dir)
+    parts = {"encoder": classifier.model.base_model, "head": classifier.model.classifier}
+    optimizer = torch.optim.AdamW([{"params": parts[name].parameters(), "lr": rates[name]} for name in parts])
+    return {"optimizer": optimizer, "scheduler": torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: 1)}
 
 
 def play(job, splits, strategy, seed, threads):
@@ -64,16 +71,17 @@ def play(job, splits, strategy, seed, threads):
     pool, validation, test = splits
     gold, classifier = pool.y, factory(job).new()
     labelled, choose = np.array(job["initial_rows"][str(seed)]), STRATEGIES[strategy]()
-    final_size = len(labelled) + job["budget"]
+    final_size, [update_size] = len(labelled) + job["budget"], job["update_sizes"]
     while True:
+        optimiser = tuned_optimiser(classifier, job["rates"])
         # PoolBasedActiveLearner cannot take a validation set from outside the labelled texts.
-        classifier.fit(pool[labelled].clone(), validation, early_stopping="none")
+        classifier.fit(pool[labelled].clone(), validation, early_stopping="none", **optimiser)
         threshold = best_threshold(validation.y.toarray() > 0, classifier.predict_proba(validation))
         scores = f1_scores(test.y.toarray() > 0, classifier.predict_proba(test) >= threshold)
         if len(labelled) >= final_size:
             return scores.macro_f1
         unlabelled = np.setdiff1d(np.arange(len(pool)), labelled)
-        chosen = choose.query(classifier, pool, unlabelled, labelled, gold[labelled], n=job["update_size"])
+        chosen = choose.query(classifier, pool, unlabelled, labelled, gold[labelled], n=update_size)
         labelled = np.concatenate([labelled, chosen])
 
 
