@@ -65,5 +65,7 @@ def as_row(task: Row) -> Row:
 
 
 def _choices(annotation: dict[str, Any]) -> frozenset[str]:
-    results = (result for result in annotation["result"] if result.get("from_name") == CHOICES)
+    results = [result for result in annotation["result"] if result.get("from_name") == CHOICES]
+    if not results and any(result.get("type") == "choices" for result in annotation["result"]):
+        raise CellError(f"its ticks are not under '{CHOICES}', the name of <Choices> in label-studio.xml")
     return frozenset(choice for result in results for choice in result["value"]["choices"])

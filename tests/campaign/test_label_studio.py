@@ -62,6 +62,15 @@ def test_disagreement_and_other_exports_are_refused(sent, tmp_path):
     assert answers_of(campaign) == {}
 
 
+def test_renamed_choices_are_refused_and_added_ones_are_ignored(sent, tmp_path):
+    campaign, ids, tasks = sent
+    other = annotation("leak")["result"][0] | {"from_name": "Topics"}
+    with pytest.raises(UserError, match="row 1: its ticks are not under 'labels'"):
+        campaign.submit(export(tmp_path, tasks, [[{"result": [other]}]]))
+    campaign.submit(export(tmp_path, tasks, [[{"result": [other, *annotation("pump")["result"]]}]]))
+    assert answers_of(campaign) == {ids[0]: ["pump"]}
+
+
 def test_ground_truth_settles_a_disagreement_and_labels_win_over_a_skipped_copy(sent, tmp_path):
     campaign, ids, tasks = sent
     made = [
