@@ -50,8 +50,10 @@ def run_experiment(experiment: Experiment, console: Console) -> None:
     console.print(f"Report: {folder.store.address}/report.html")
     records = folder.records(plan_trials(experiment))
     if failed := [record.trial for record in records if not record.finished]:
+        # A trial that waited in vain for another's policy has no error of its own.
+        cause = min(failed, key=lambda trial: trial.policy_source is not None)
         raise UserError(
-            f"unfinished trials: {len(failed)}; see {folder.store.address}/{failed[0].folder}/error.txt"
+            f"unfinished trials: {len(failed)}; see {folder.store.address}/{cause.folder}/error.txt"
         )
 
 

@@ -156,6 +156,19 @@ def test_the_documented_plugins_work_and_failing_ones_stop_nobody_else(tmp_path)
     assert parent.info.status == children["hpo/broken:Short-u15/seed0"].info.status == "FAILED"
 
 
+def test_a_transfer_whose_source_failed_points_to_a_real_error(tmp_path):
+    (tmp_path / "broken.py").write_text(BROKEN_RANKERS)
+    config = settings(
+        datasets=[{"path": "hpo", "name": "twin"}, "hpo"],
+        strategies=["carried", "ral"],
+        variants={"carried": {"strategy": "ral", "agent": {"transfer_from": "hpo"}}},
+        agent={"rankers": ["broken:Crashing"]},
+        resources={"retries": 0},
+    )
+    last_line = Run(tmp_path, config).finish(status=1).log.splitlines()[-1]
+    assert "planted" in Path(last_line.removeprefix("error: unfinished trials: 3; see ")).read_text()
+
+
 def test_a_request_that_can_never_fit_is_an_error(tmp_path):
     run = Run(tmp_path, settings(resources={"trainer_gpus": 64})).finish(status=1, seconds=90)
     assert re.match(r"error: resources: a trial needs .* 64.* GPU on one node", run.log.splitlines()[-1])
