@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.measure import RAL_RAY, measure
 from ral_ray.corpus.load import dataset_at, load_corpus
 from ral_ray.corpus.settings import DataConfig
-from ral_ray.encoding.features import Embeddings
+from ral_ray.features.encoders import Embeddings
 
 MINILM, SMALL_BERT = "sentence-transformers/all-MiniLM-L6-v2", "google/bert_uncased_L-2_H-128_A-2"
 CAPS = DataConfig(min_label_count=50, max_pool=4000, max_validation=300, max_test=1000)

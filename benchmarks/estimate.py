@@ -17,12 +17,12 @@ from ral_ray.classifiers.trainer import Trainer
 from ral_ray.corpus.corpus import Split
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
-from ral_ray.loop import Loop
-from ral_ray.pool.pool import Pool
-from ral_ray.streams import stream
-from ral_ray.team import hire_team
-from ral_ray.trials import Trial
-from ral_ray.workers import Workers
+from ral_ray.experiment.trials import Trial
+from ral_ray.features.pool import Pool
+from ral_ray.learner import Loop
+from ral_ray.strategies.team import hire_team
+from ral_ray.util.executor import Workers
+from ral_ray.util.streams import stream
 
 BATCH, CHECKED_AT = 50, (50, 100, 200, 400, 550, 800, 1100)
 

@@ -17,11 +17,11 @@ import numpy as np
 import torch
 import transformers
 
-from ral_ray.classifiers.heads import Convolutions, FirstToken, Network
-from ral_ray.classifiers.optimiser import Examples, Optimiser
-from ral_ray.classifiers.vocabulary import training_only
-from ral_ray.encoding.batches import TokenMatrix, map_batches, training_batches
-from ral_ray.encoding.hardware import autocast, device
+from ral_ray.classifiers.finetune.heads import Convolutions, FirstToken, Network
+from ral_ray.classifiers.finetune.optimiser import Examples, Optimiser
+from ral_ray.classifiers.finetune.vocabulary import training_only
+from ral_ray.features.batches import TokenMatrix, map_batches, training_batches
+from ral_ray.features.hardware import autocast, device
 
 LABELS, BATCH, MAX_LENGTH, LEARNING_RATE = 145, 24, 512, 5e-5
 TRAINING_TEXTS, EPOCHS, POOL_TEXTS = (200, 1100), 5, 5000

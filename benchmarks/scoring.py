@@ -9,12 +9,12 @@ from pathlib import Path
 import torch
 
 from ral_ray.classifiers.trainer import Trainer
-from ral_ray.config import Method
 from ral_ray.corpus.load import dataset_at, load_corpus
 from ral_ray.corpus.settings import DataConfig
-from ral_ray.encoding.models import load_tokenizer
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.texts import Texts
+from ral_ray.experiment.config import Method
+from ral_ray.features.models import load_tokenizer
+from ral_ray.features.pool import Pool
+from ral_ray.features.texts import Texts
 
 
 def main(job):

@@ -13,18 +13,18 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
 
-from ral_ray.config import Experiment
-from ral_ray.config_file import load_experiment
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import summarise
-from ral_ray.garbage import collect_garbage_rarely
-from ral_ray.pool.pool import Pool
-from ral_ray.record.folder import RunFolder
-from ral_ray.record.manifest import update_manifest
-from ral_ray.record.publish import publish
-from ral_ray.record.recorder import RecordedTrial
-from ral_ray.trials import Trial, plan_trials
-from ral_ray.workers import Workers
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.config_file import load_experiment
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.manifest import update_manifest
+from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.experiment.trials import Trial, plan_trials
+from ral_ray.features.pool import Pool
+from ral_ray.reporting.publish import publish
+from ral_ray.util.executor import Workers
+from ral_ray.util.process import collect_garbage_rarely
 
 
 @cache

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from ral_ray.orchestration.quiet import keep_ray_on_loopback, silence_libraries
+from ral_ray.util.process import keep_ray_on_loopback, silence_libraries
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from ral_ray.atomic import write_atomically
 from ral_ray.campaign import label_studio
 from ral_ray.campaign.record import Record
 from ral_ray.campaign.returned import read_returned
@@ -12,7 +11,8 @@ from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.cells import NONE, SKIP
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.errors import UserError
-from ral_ray.spreadsheet import label_cell, to_sheet
+from ral_ray.util.files import write_atomically
+from ral_ray.util.spreadsheet import label_cell, to_sheet
 
 SUFFIXES = (".csv", ".xlsx", ".jsonl", ".json")
 WIDTHS = {"id": 14, "text": 90, "labels": 30, "suggestions": 30}

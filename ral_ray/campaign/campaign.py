@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from ral_ray.atomic import write_atomically
 from ral_ray.campaign.batches import check_destination, write_batch
 from ral_ray.campaign.intake import Intake, take_in
 from ral_ray.campaign.label_studio import labelling_config
@@ -18,15 +17,16 @@ from ral_ray.campaign.record import Record, transaction
 from ral_ray.campaign.returned import read_returned
 from ral_ray.campaign.settings import MAX_BATCH, CampaignSettings
 from ral_ray.campaign.submission import Receipt, submit
-from ral_ray.config_file import validate
+from ral_ray.config.parsing import validate
 from ral_ray.corpus.load import dataset_at
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.table import Table
 from ral_ray.errors import UserError
+from ral_ray.util.files import write_atomically
 
 if TYPE_CHECKING:
-    from ral_ray.campaign.board import Board
     from ral_ray.campaign.features import Reporter
+    from ral_ray.campaign.state import CampaignState
     from ral_ray.campaign.status import Status
 
 RECORD, AGENT, FEATURES, CONFIG = "campaign.db", "agent.safetensors", "features", "label-studio.xml"
@@ -52,7 +52,7 @@ class Campaign:
 
     def init(self, data: str | Path, labels: LabelSource, **settings: Any) -> Intake:
         """Takes the keys of `CampaignSettings`, and those of a dataset for reading `data`."""
-        from ral_ray.encoding.revision import revision
+        from ral_ray.features.revision import revision
 
         own = {key: settings.pop(key) for key in CampaignSettings.model_fields if key in settings}
         chosen, dataset = validate(CampaignSettings, own).with_absolute_model(), _source(data, settings)
@@ -71,7 +71,7 @@ class Campaign:
                     record.begin(uuid.uuid4().hex, chosen)
                     record.add_labels(named)
                     intake = take_in(record, dataset)
-                    self._board(record)
+                    self._state(record)
                 draft.rename(self.folder / RECORD)
             finally:
                 draft.unlink(missing_ok=True)
@@ -92,7 +92,7 @@ class Campaign:
                 )
                 record.add_labels({key: text for key, text in merged.items() if earlier.get(key) != text})
             intake = Intake(0, 0, list(record.labels()), []) if data is None else take_in(record, dataset)
-            self._board(record)
+            self._state(record)
         return intake
 
     def next(self, out: str | Path, size: int = 25) -> Batch:
@@ -101,8 +101,8 @@ class Campaign:
             raise UserError(f"the size of a batch is between 1 and {MAX_BATCH}")
         with self._turn(), self._record() as record:
             check_destination(Path(out), record)
-            board = self._board(record)
-            if len(board.closed) == len(board.numbers):
+            state = self._state(record)
+            if len(state.closed) == len(state.numbers):
                 waiting = ", ".join(map(str, record.batches_out()))
                 raise UserError(
                     f"no text is left but those in batch {waiting}; `resend` or `release` them"
@@ -112,10 +112,10 @@ class Campaign:
             from ral_ray.campaign.learner import Learner
             from ral_ray.campaign.status import note_progress
 
-            learner = Learner(board, self.folder / AGENT)
+            learner = Learner(state, self.folder / AGENT)
             suggestions = learner.ask(size)
-            if len(board.labelled):
-                note_progress(record, board, learner.trainer)
+            if len(state.labelled):
+                note_progress(record, state, learner.trainer)
             learner.save()
             batch = self._write(record, Path(out), record.add_batch(suggestions), suggestions)
         self._copy_to_mlflow()
@@ -155,23 +155,24 @@ class Campaign:
         from ral_ray.campaign.status import take_stock
 
         with self._turn(), self._record() as record:
-            status = take_stock(record, self._board(record))
+            status = take_stock(record, self._state(record))
         self._copy_to_mlflow()
         return status
 
     def export(self, model: str | Path) -> None:
         """Trains on all answers so far, and writes the model to a folder."""
         from ral_ray.campaign.status import note_progress
-        from ral_ray.exported.saving import check_model_destination, save_model
+        from ral_ray.exported.destination import check_model_destination
+        from ral_ray.exported.saving import save_model
 
         check_model_destination(Path(model))
         with self._turn(), self._record() as record:
-            board = self._board(record)
-            if not len(board.labelled):
+            state = self._state(record)
+            if not len(state.labelled):
                 raise UserError("no text has been labelled yet, so there is no model to export")
-            trainer = board.trained()
-            note_progress(record, board, trainer)
-        save_model(Path(model), trainer, board.label_names, len(board.labelled))
+            trainer = state.trained()
+            note_progress(record, state, trainer)
+        save_model(Path(model), trainer, state.label_names, len(state.labelled))
         self._copy_to_mlflow()
 
     @contextmanager
@@ -185,12 +186,12 @@ class Campaign:
     def _record(self) -> AbstractContextManager[Record]:
         return transaction(self.folder / RECORD)
 
-    def _board(self, record: Record) -> "Board":
-        from ral_ray.campaign.board import Board
+    def _state(self, record: Record) -> "CampaignState":
+        from ral_ray.campaign.state import CampaignState
 
-        board = Board(record, self.folder / FEATURES, self._report)
-        board.prepare()
-        return board
+        state = CampaignState(record, self.folder / FEATURES, self._report)
+        state.prepare()
+        return state
 
     def _write(self, record: Record, out: Path, number: int, suggestions: dict[int, list[str]]) -> Batch:
         texts = record.texts(suggestions)
@@ -202,7 +203,7 @@ class Campaign:
     def _copy_to_mlflow(self) -> None:
         if not self._track:
             return
-        from ral_ray.orchestration.campaign_tracking import copy_progress
+        from ral_ray.tracking.campaigns import copy_progress
 
         with self._turn():
             with self._record() as record:

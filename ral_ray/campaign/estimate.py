@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ral_ray.arrays import Floats, Labels, Rows
 from ral_ray.classifiers.calibration import expected_f1
 from ral_ray.classifiers.trainer import Trainer
+from ral_ray.util.arrays import Floats, Labels, Rows
 
 # Both were chosen on the validation splits of five corpora; `benchmarks/estimate.py` measures the result.
 SHORTFALL = 0.025  # by which the corrected expectation is too low on average

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ral_ray.arrays import Rows
-from ral_ray.pool.cache import read_shard, write_shard
-from ral_ray.pool.shards import SHARD_SIZE, TextSet, TextSets, rows_of
+from ral_ray.features.cache import read_shard, write_shard
+from ral_ray.features.shards import SHARD_SIZE, TextSet, TextSets, rows_of
+from ral_ray.util.arrays import Rows
 
 DIGEST = "text_digest"
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ral_ray.corpus.tables.cells import NONE, SKIP, CellError
 from ral_ray.corpus.tables.table import Row
-from ral_ray.spreadsheet import without_control_characters
+from ral_ray.util.spreadsheet import without_control_characters
 
 CHOICES = "labels"
 ID = "text_id"  # Label Studio numbers its tasks under `id`

@@ -16,7 +16,7 @@ from ral_ray.corpus.tables.cells import NONE, SEPARATORS, SKIP, CellError, Label
 from ral_ray.corpus.tables.names import plain
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
-from ral_ray.spreadsheet import spellings
+from ral_ray.util.spreadsheet import spellings
 
 COMPARED = 5000
 _AFTER_SEPARATOR = re.compile(f"(?<=[{SEPARATORS}])")

@@ -8,23 +8,23 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from ral_ray.arrays import Rows, State, serialised
-from ral_ray.atomic import write_atomically
-from ral_ray.campaign.board import Board
 from ral_ray.campaign.record import FORMAT
+from ral_ray.campaign.state import CampaignState
 from ral_ray.classifiers.metrics import given_labels
-from ral_ray.loop import Loop
-from ral_ray.team import hire_team
-from ral_ray.trials import Trial
-from ral_ray.workers import Workers
+from ral_ray.experiment.trials import Trial
+from ral_ray.learner import Loop
+from ral_ray.strategies.team import hire_team
+from ral_ray.util.arrays import Rows, State, serialised
+from ral_ray.util.executor import Workers
+from ral_ray.util.files import write_atomically
 
 ORDERS = "policy/orders/"
 
 
 class Learner:
-    def __init__(self, board: Board, file: Path) -> None:
-        self._board, self._file = board, file
-        settings = board.settings
+    def __init__(self, state: CampaignState, file: Path) -> None:
+        self._state, self._file = state, file
+        settings = state.settings
         trial = Trial(
             dataset="campaign",
             strategy="ral-plus",
@@ -32,24 +32,24 @@ class Learner:
             seed=settings.seed,
             method=settings.method(),
         )
-        self.trainer, policy, _ = hire_team(trial, board.pool, Workers())
-        self._loop = Loop(trial, len(board.numbers), len(board.label_names), self.trainer, policy)
+        self.trainer, policy, _ = hire_team(trial, state.pool, Workers())
+        self._loop = Loop(trial, len(state.numbers), len(state.label_names), self.trainer, policy)
         self._catch_up(self._restore())
 
     def ask(self, size: int) -> dict[int, list[str]]:
         """Texts by their number in the record, each with its suggested labels, the likeliest first."""
-        board = self._board
-        rows = self._loop.ask(size, board.closed).rows
-        if not len(board.labelled):
-            return {int(number): [] for number in board.numbers[rows]}
-        keys, thresholds = list(board.label_names), self.trainer.thresholds
+        state = self._state
+        rows = self._loop.ask(size, state.closed).rows
+        if not len(state.labelled):
+            return {int(number): [] for number in state.numbers[rows]}
+        keys, thresholds = list(state.label_names), self.trainer.thresholds
         return {
             int(number): given_labels(keys, chances, thresholds)
-            for number, chances in zip(board.numbers[rows], self.trainer.probabilities(rows), strict=True)
+            for number, chances in zip(state.numbers[rows], self.trainer.probabilities(rows), strict=True)
         }
 
     def save(self) -> None:
-        told = self._board.numbers[self._loop.labelled]
+        told = self._state.numbers[self._loop.labelled]
         own = {"format": np.array(FORMAT), "layout": self._layout(), "told": told}
         write_atomically(self._file, serialised(self._loop.state() | own))
 
@@ -74,12 +74,12 @@ class Learner:
         return saved if same_parts and saved.get("format") == FORMAT else {}
 
     def _catch_up(self, told: Rows) -> None:
-        rows, labels = self._board.labelled, self._board.labels
-        known = np.isin(self._board.numbers[rows], told)
+        rows, labels = self._state.labelled, self._state.labels
+        known = np.isin(self._state.numbers[rows], told)
         self._loop.amend(rows[known], labels[known])
         if len(rows):
             self._loop.tell(rows[~known], labels[~known])
 
     def _layout(self) -> Rows:
-        content = self._board.numbers.tobytes() + json.dumps(list(self._board.label_names)).encode()
+        content = self._state.numbers.tobytes() + json.dumps(list(self._state.label_names)).encode()
         return np.frombuffer(hashlib.sha256(content).digest(), np.int64)

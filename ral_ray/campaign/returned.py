@@ -12,7 +12,7 @@ from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
-from ral_ray.spreadsheet import spellings
+from ral_ray.util.spreadsheet import spellings
 
 
 @dataclass

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from ral_ray.config import AgentConfig, ClassifierConfig, Method
-from ral_ray.section import Section
+from ral_ray.config.section import Section
+from ral_ray.experiment.config import AgentConfig, ClassifierConfig, Method
 
 MAX_BATCH = 2000
 MAX_LABELS = 5000

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ral_ray.campaign.board import Board
 from ral_ray.campaign.estimate import Estimate, doubling_gain, estimate_f1, label_f1
 from ral_ray.campaign.record import Record
+from ral_ray.campaign.state import CampaignState
 from ral_ray.classifiers.trainer import Trainer
 from ral_ray.corpus.wording import counted, examples
 
@@ -58,16 +58,16 @@ class Status:
         )
 
 
-def take_stock(record: Record, board: Board) -> Status:
-    keys, labelled, answered = list(board.label_names), len(board.labelled), len(record.answers())
-    counts = dict(zip(keys, board.labels.sum(0).tolist(), strict=True))
+def take_stock(record: Record, state: CampaignState) -> Status:
+    keys, labelled, answered = list(state.label_names), len(state.labelled), len(record.answers())
+    counts = dict(zip(keys, state.labels.sum(0).tolist(), strict=True))
     estimate, gain, scores = None, None, {}
-    if _can_estimate(board):
-        trainer = board.trained()
-        note_progress(record, board, trainer)
-        estimate = estimate_f1(trainer, board.labels)
-        scores = dict(zip(keys, label_f1(trainer, board.labels).tolist(), strict=True))
-        gain = doubling_gain(trainer, board.trained(labelled // 2), board.labelled)
+    if _can_estimate(state):
+        trainer = state.trained()
+        note_progress(record, state, trainer)
+        estimate = estimate_f1(trainer, state.labels)
+        scores = dict(zip(keys, label_f1(trainer, state.labels).tolist(), strict=True))
+        gain = doubling_gain(trainer, state.trained(labelled // 2), state.labelled)
     weak = [
         key for key in keys if counts[key] and (counts[key] < FEW_EXAMPLES or scores.get(key, 1) < WEAK_F1)
     ]
@@ -86,17 +86,17 @@ def take_stock(record: Record, board: Board) -> Status:
     )
 
 
-def note_progress(record: Record, board: Board, trainer: Trainer) -> None:
-    metrics = {"classes_covered": float(board.labels.any(0).sum())}
-    if _can_estimate(board):
-        found = estimate_f1(trainer, board.labels)
+def note_progress(record: Record, state: CampaignState, trainer: Trainer) -> None:
+    metrics = {"classes_covered": float(state.labels.any(0).sum())}
+    if _can_estimate(state):
+        found = estimate_f1(trainer, state.labels)
         metrics |= {
             "estimated_macro_f1": found.macro_f1,
             "estimate_low": found.low,
             "estimate_high": found.high,
         }
-    record.add_progress(len(board.labelled), {name: round(value, 4) for name, value in metrics.items()})
+    record.add_progress(len(state.labelled), {name: round(value, 4) for name, value in metrics.items()})
 
 
-def _can_estimate(board: Board) -> bool:
-    return len(board.labelled) >= LEAST_FOR_AN_ESTIMATE and bool(board.labels.any())
+def _can_estimate(state: CampaignState) -> bool:
+    return len(state.labelled) >= LEAST_FOR_AN_ESTIMATE and bool(state.labels.any())

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ral_ray.arrays import Floats, Labels, Rows, State
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
-from ral_ray.pool.texts import Context
+from ral_ray.features.texts import Context
+from ral_ray.util.arrays import Floats, Labels, Rows, State
 
 if TYPE_CHECKING:
-    from ral_ray.classifiers.frozen import FittedKernel
+    from ral_ray.classifiers.kernel.classifier import FittedKernel
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ral_ray.arrays import Floats, Labels
+from ral_ray.util.arrays import Floats, Labels
 
 PULL_TO_START = 0.5
 # A label that cannot be told yet would gain a trace of F1 from being given to every text.

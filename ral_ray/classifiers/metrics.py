@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ral_ray.arrays import Floats, Labels
+from ral_ray.util.arrays import Floats, Labels
 
 # Evenly spaced log-odds from 1e-5 up: a barely trained model puts all its probabilities near zero.
 THRESHOLDS = (1 / (1 + np.exp(-np.linspace(np.log(1e-5), 7, 741)))).astype(np.float32)

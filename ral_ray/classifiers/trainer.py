@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit
 
-from ral_ray.arrays import Floats, Labels, Rows, State, part, prefixed
 from ral_ray.classifiers import CLASSIFIERS
 from ral_ray.classifiers.base import Classifier
 from ral_ray.classifiers.calibration import expected_f1, f1_thresholds
 from ral_ray.classifiers.metrics import Scores, best_threshold, cross_entropy, f1_scores
-from ral_ray.config import Method
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
-from ral_ray.plugins import load_class
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.shards import SAMPLE_SIZE, SHARD_SIZE
-from ral_ray.pool.texts import Context, Texts
+from ral_ray.experiment.config import Method
+from ral_ray.features.pool import Pool
+from ral_ray.features.shards import SAMPLE_SIZE, SHARD_SIZE
+from ral_ray.features.texts import Context, Texts
+from ral_ray.util.arrays import Floats, Labels, Rows, State, part, prefixed
+from ral_ray.util.plugins import load_class
 
 CHUNK_SIZE = 32 * SHARD_SIZE
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ral_ray.config_file import validate
+from ral_ray.config.parsing import validate
 from ral_ray.corpus.cleaning import suspicious_labels, unique_ids, usable_rows
 from ral_ray.corpus.corpus import Corpus, Split, SplitName
 from ral_ray.corpus.formats import READERS
@@ -15,8 +15,8 @@ from ral_ray.corpus.rows import SPLITS, Rows, gather
 from ral_ray.corpus.settings import DataConfig, DatasetConfig, locate
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
-from ral_ray.plugins import load_class
-from ral_ray.streams import stream
+from ral_ray.util.plugins import load_class
+from ral_ray.util.streams import stream
 
 HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT = 10_000  # each of these texts is scored in every round

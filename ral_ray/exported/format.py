@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy.sparse import csr_array
 
-from ral_ray.arrays import State, part, prefixed
+from ral_ray.util.arrays import State, part, prefixed
 
 # The arrays are named after the fields of `FittedKernel`. Changing them or their meaning is a new format.
 FORMAT = 1

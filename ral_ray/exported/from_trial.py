@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from ral_ray.classifiers.trainer import Trainer
-from ral_ray.config import Experiment
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import summarise
 from ral_ray.errors import UserError
-from ral_ray.exported.saving import check_model_destination, save_model
-from ral_ray.plugins import suggest
-from ral_ray.pool.pool import Pool
-from ral_ray.record.folder import RunFolder
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.exported.destination import check_model_destination
+from ral_ray.exported.saving import save_model
+from ral_ray.features.pool import Pool
+from ral_ray.util.plugins import suggest
 
 
 def export_trial(

@@ -11,17 +11,17 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from ral_ray.arrays import Floats, part
-from ral_ray.classifiers.frozen import FittedKernel
+from ral_ray.classifiers.kernel.classifier import FittedKernel
 from ral_ray.classifiers.metrics import given_labels
-from ral_ray.classifiers.terms import TermCounts
-from ral_ray.encoding.features import Embeddings, Tokens
 from ral_ray.errors import UserError
 from ral_ray.exported.format import DESCRIPTION, FORMAT, WEIGHTS, Description, unpack
-from ral_ray.pool.shards import SHARD_SIZE
+from ral_ray.features.encoders import Embeddings, Tokens
+from ral_ray.features.shards import SHARD_SIZE
+from ral_ray.features.terms import TermCounts
+from ral_ray.util.arrays import Floats, part
 
 if TYPE_CHECKING:
-    from ral_ray.classifiers.heads import Network
+    from ral_ray.classifiers.finetune.heads import Network
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ class Model:
                 return frozen
         from scipy.special import expit
 
-        from ral_ray.classifiers.finetune import infer
-        from ral_ray.classifiers.residual import corrected
-        from ral_ray.encoding.batches import TokenMatrix
-        from ral_ray.encoding.models import padding_id
+        from ral_ray.classifiers.finetune.plain import infer
+        from ral_ray.classifiers.finetune.residual import corrected
+        from ral_ray.features.batches import TokenMatrix
+        from ral_ray.features.models import padding_id
 
         ids = Tokens(self._encoder, about.max_length).compute(texts)["ids"]
         logits = infer(TokenMatrix.of(ids, padding_id(self._encoder)), self._network, about.precision)
@@ -89,9 +89,9 @@ class Model:
 
     @cached_property
     def _network(self) -> "Network":
-        from ral_ray.classifiers.finetune import FineTuned
-        from ral_ray.classifiers.residual import Residual
-        from ral_ray.encoding.hardware import device, load_weights
+        from ral_ray.classifiers.finetune.plain import FineTuned
+        from ral_ray.classifiers.finetune.residual import Residual
+        from ral_ray.features.hardware import device, load_weights
 
         recipe = Residual if self._kernel else FineTuned
         network = recipe.new_network(self._encoder, self.description.head, len(self.labels), seed=0)

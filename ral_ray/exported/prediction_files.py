@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from ral_ray.atomic import replacing
 from ral_ray.corpus.load import dataset_at, open_reader
 from ral_ray.corpus.readers.table import TableReader
 from ral_ray.corpus.rows import Rows, gather
@@ -18,8 +17,9 @@ from ral_ray.corpus.settings import DataConfig
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
 from ral_ray.exported.model import Model, Prediction
-from ral_ray.pool.shards import SHARD_SIZE
-from ral_ray.spreadsheet import MAX_SHEET_ROWS, label_cell, to_sheet
+from ral_ray.features.shards import SHARD_SIZE
+from ral_ray.util.files import replacing
+from ral_ray.util.spreadsheet import MAX_SHEET_ROWS, label_cell, to_sheet
 
 WIDTHS = {"id": 14, "labels": 30, "scores": 20, "text": 90}
 

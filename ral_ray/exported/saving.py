@@ -5,34 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ral_ray.arrays import prefixed, serialised
 from ral_ray.classifiers.trainer import Trainer
-from ral_ray.encoding.revision import revision
-from ral_ray.errors import UserError
+from ral_ray.exported.destination import check_model_destination
 from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Label, pack
-from ral_ray.orchestration.mlflow_model import describe_to_mlflow
-
-MLFLOW_FILES = {"MLmodel", "code", "conda.yaml", "python_env.yaml", "requirements.txt"}
-
-
-def check_model_destination(folder: Path) -> None:
-    """An earlier model may be replaced, but nothing else that lies there."""
-    if not folder.exists():
-        return
-    names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-    foreign = {
-        name for name in names - MLFLOW_FILES - {DESCRIPTION, WEIGHTS} if not name.startswith("encoder-")
-    }
-    if foreign or (names and not {DESCRIPTION, WEIGHTS} <= names):
-        raise UserError(f"{folder} exists and holds more than an exported model; choose another name")
-    if folder.resolve() == Path.cwd():
-        raise UserError("a model replaces its folder, so it cannot be written to the working folder")
+from ral_ray.features.revision import revision
+from ral_ray.tracking.model import describe_to_mlflow
+from ral_ray.util.arrays import prefixed, serialised
 
 
 def save_model(folder: Path, trainer: Trainer, label_names: Mapping[str, str], labelled_texts: int) -> None:
     import torch
 
-    from ral_ray.encoding.models import load_encoder, load_tokenizer
+    from ral_ray.features.models import load_encoder, load_tokenizer
 
     settings, portable = trainer.classifier.context.settings.classifier, trainer.classifier.portable()
     # Encoders are loaded once per path, so another encoder must not take the same one.

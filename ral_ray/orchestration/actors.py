@@ -9,11 +9,11 @@ import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from threadpoolctl import threadpool_limits
 
-from ral_ray.garbage import collect_garbage_rarely
 from ral_ray.orchestration.cluster import on_this_node
 from ral_ray.orchestration.demand import Demand
-from ral_ray.plugins import load_class
-from ral_ray.workers import Workers
+from ral_ray.util.executor import Workers
+from ral_ray.util.plugins import load_class
+from ral_ray.util.process import collect_garbage_rarely
 
 
 @ray.remote(num_cpus=0)

@@ -17,7 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ral_ray.errors import UserError
 from ral_ray.orchestration.demand import Demand, Node, describe
 from ral_ray.orchestration.launcher import ClusterPlan, cluster_plan
-from ral_ray.orchestration.quiet import SWITCHES
+from ral_ray.util.process import SWITCHES
 
 WORKER_SETTINGS = {
     # Each library starts with one thread; an actor raises that to the cores of its trial.

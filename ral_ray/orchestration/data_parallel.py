@@ -10,12 +10,12 @@ import torch
 from ray.train.torch import TorchTrainer
 
 from ral_ray.errors import UserError
+from ral_ray.experiment.rounds import TrialRecord
+from ral_ray.experiment.simulation import Simulation
+from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.demand import Node
 from ral_ray.orchestration.trainable import Services
-from ral_ray.record.rounds import TrialRecord
-from ral_ray.simulation import Simulation
-from ral_ray.trials import Trial
-from ral_ray.workers import Workers
+from ral_ray.util.executor import Workers
 
 
 def train_ceiling(trial: Trial, services: Services, workers: int, each: Node, retries: int) -> None:

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from ral_ray.config import ResourcesConfig
-from ral_ray.trials import Trial
+from ral_ray.experiment.config import ResourcesConfig
+from ral_ray.experiment.trials import Trial
 
 Node = dict[str, float]
 

@@ -10,11 +10,11 @@ from typing import Any, Protocol
 
 from ray import tune
 
-from ral_ray.config import ResourcesConfig
+from ral_ray.experiment.config import ResourcesConfig
+from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.cluster import live_nodes, require_room
 from ral_ray.orchestration.demand import Demand
 from ral_ray.orchestration.trainable import Services, TrialRunner
-from ral_ray.trials import Trial
 
 TUNE_SETTINGS = {
     # The run's own files are the record, so Tune's logs and snapshots would only cost time.

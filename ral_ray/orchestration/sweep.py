@@ -8,19 +8,19 @@ from pathlib import Path
 import ray
 from rich.console import Console
 
-from ral_ray.config import Experiment
 from ral_ray.corpus.corpus import Corpus
 from ral_ray.errors import UserError
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.progress import SweepProgress
+from ral_ray.experiment.trials import Trial, plan_trials, plugin_modules
 from ral_ray.orchestration.actors import shared_actor
 from ral_ray.orchestration.cluster import connected, live_nodes, require_room, wait_for_workers
 from ral_ray.orchestration.demand import Node, trial_demand
 from ral_ray.orchestration.launcher import ClusterPlan
 from ral_ray.orchestration.scheduling import run_trials
-from ral_ray.orchestration.tracking import Tracker
 from ral_ray.orchestration.trainable import Services
-from ral_ray.progress import SweepProgress
-from ral_ray.record.folder import RunFolder
-from ral_ray.trials import Trial, plan_trials, plugin_modules
+from ral_ray.tracking.sweeps import Tracker
 
 
 class Sweep:
@@ -56,10 +56,10 @@ class Sweep:
             demand = trial_demand(resources, self._trials, nodes)
             require_room(demand, nodes)
             pools = {
-                name: shared_actor(f"pool:{name}", "ral_ray.pool.pool:Pool", corpus)
+                name: shared_actor(f"pool:{name}", "ral_ray.features.pool:Pool", corpus)
                 for name, corpus in self._corpora.items()
             }
-            folder = shared_actor("folder", "ral_ray.record.folder:RunFolder", self._folder.store.address)
+            folder = shared_actor("folder", "ral_ray.experiment.folder:RunFolder", self._folder.store.address)
             services = Services(pools, folder)
             self._train_ceilings_in_parallel(standing, services, nodes, use_gpus=demand.gpus["trainer"] > 0)
             # Another pass takes the trials that waited for a policy, and those that ran out of retries

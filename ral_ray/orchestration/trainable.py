@@ -8,12 +8,12 @@ import ray
 from ray import tune
 
 from ral_ray.errors import UserError
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.experiment.trials import Trial
+from ral_ray.features.pool import Pool
 from ral_ray.orchestration.actors import ActorWorkers
 from ral_ray.orchestration.demand import Demand
-from ral_ray.pool.pool import Pool
-from ral_ray.record.folder import RunFolder
-from ral_ray.record.recorder import RecordedTrial
-from ral_ray.trials import Trial
 
 
 @dataclass(frozen=True)

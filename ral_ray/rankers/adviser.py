@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ral_ray.classifiers.trainer import ModelOutputs
-from ral_ray.config import Method
 from ral_ray.errors import UserError
-from ral_ray.plugins import load_class
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.texts import Context, Texts
+from ral_ray.experiment.config import Method
+from ral_ray.features.pool import Pool
+from ral_ray.features.texts import Context, Texts
 from ral_ray.rankers import RANKERS
 from ral_ray.rankers.base import Question, Ranker, best_first
 from ral_ray.rankers.timing import RankerTime
+from ral_ray.util.plugins import load_class
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
 from threadpoolctl import threadpool_limits
 
-from ral_ray.arrays import Floats, Rows
 from ral_ray.classifiers.trainer import ModelOutputs
-from ral_ray.encoding.columns import padded
-from ral_ray.encoding.features import Surprisal
-from ral_ray.pool.texts import Context
+from ral_ray.features.columns import padded
+from ral_ray.features.encoders import Surprisal
+from ral_ray.features.texts import Context
 from ral_ray.rankers.base import Question, Ranker
-from ral_ray.streams import draw_seed, stream
+from ral_ray.util.arrays import Floats, Rows
+from ral_ray.util.streams import draw_seed, stream
 
 MAX_CLUSTERED = 20_000  # centres come from this many random candidates; every candidate can be selected
 

@@ -6,10 +6,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ral_ray.arrays import Floats, Labels, Rows
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.errors import UserError
-from ral_ray.pool.texts import Context
+from ral_ray.features.texts import Context
+from ral_ray.util.arrays import Floats, Labels, Rows
 
 
 @dataclass(frozen=True)

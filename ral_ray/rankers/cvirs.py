@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import entr
 from scipy.stats import rankdata
 
-from ral_ray.arrays import Floats, Labels
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.rankers.base import Question, Ranker
+from ral_ray.util.arrays import Floats, Labels
 
 PAIRS_AT_ONCE = 2**20
 

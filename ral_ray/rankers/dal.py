@@ -5,10 +5,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ral_ray.arrays import Floats, Rows
 from ral_ray.classifiers.trainer import ModelOutputs, in_chunks
-from ral_ray.encoding.hardware import device, one_thread, seeded
+from ral_ray.features.hardware import device, one_thread, seeded
 from ral_ray.rankers.base import Question, Ranker
+from ral_ray.util.arrays import Floats, Rows
 
 UNLABELLED_PER_LABELLED = 10
 TARGET_ACCURACY = 0.98

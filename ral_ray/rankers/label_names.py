@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ral_ray.arrays import Floats
-from ral_ray.classifiers.evidence import Names
+from ral_ray.classifiers.kernel.evidence import Names
 from ral_ray.classifiers.trainer import ModelOutputs, in_chunks
 from ral_ray.rankers.base import Question
 from ral_ray.rankers.varied import VariedRanker
+from ral_ray.util.arrays import Floats
 
 
 class LabelNames(VariedRanker):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ral_ray.arrays import Floats
 from ral_ray.classifiers.trainer import Trainer
-from ral_ray.policies import Position
 from ral_ray.rankers.adviser import Advice, Adviser
 from ral_ray.rankers.base import Question
-from ral_ray.workers import Workers
+from ral_ray.strategies.base import Position
+from ral_ray.util.arrays import Floats
+from ral_ray.util.executor import Workers
 
 
 class Panel:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ral_ray.arrays import Floats
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.rankers.base import Question
 from ral_ray.rankers.varied import VariedRanker
+from ral_ray.util.arrays import Floats
 
 
 class RareLabels(VariedRanker):

@@ -7,9 +7,9 @@ depend on the labels, so the effect of taking a text is known before anybody has
 import numpy as np
 from scipy.linalg.blas import sger
 
-from ral_ray.arrays import Floats, Rows
-from ral_ray.classifiers.kernel import RIDGE, inverse_root, kernel
-from ral_ray.classifiers.text_space import TextSpace
+from ral_ray.classifiers.kernel.ridge import RIDGE, inverse_root, kernel
+from ral_ray.classifiers.kernel.text_space import TextSpace
+from ral_ray.util.arrays import Floats, Rows
 
 SHORTLISTED = 600
 MOST_LABELLED = 2000  # the cost is cubic in their number, so only the latest count

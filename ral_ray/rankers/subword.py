@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ral_ray.arrays import Floats
 from ral_ray.classifiers.trainer import ModelOutputs
-from ral_ray.encoding.features import SubwordCounts
-from ral_ray.pool.texts import Context
+from ral_ray.features.encoders import SubwordCounts
+from ral_ray.features.texts import Context
 from ral_ray.rankers.base import Question, Ranker
+from ral_ray.util.arrays import Floats
 
 
 class Subword(Ranker):

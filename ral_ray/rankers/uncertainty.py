@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ral_ray.arrays import Floats
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.rankers.base import Question, Ranker
+from ral_ray.util.arrays import Floats
 
 
 class Uncertainty(Ranker):

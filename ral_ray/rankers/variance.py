@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import logit
 
-from ral_ray.arrays import Floats, Rows
-from ral_ray.classifiers.text_space import TextSpace
+from ral_ray.classifiers.kernel.text_space import TextSpace
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.rankers.base import Question
 from ral_ray.rankers.shortlist import Shortlist, shortlist_size
 from ral_ray.rankers.varied import VariedRanker
+from ral_ray.util.arrays import Floats, Rows
 
 LOOKED_AT = 6000
 REFERENCES = 1000

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ral_ray.arrays import Rows
-from ral_ray.classifiers.text_space import TextSpace
+from ral_ray.classifiers.kernel.text_space import TextSpace
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.rankers.base import Question, Ranker, best_first
 from ral_ray.rankers.shortlist import Shortlist, shortlist_size
+from ral_ray.util.arrays import Rows
 
 
 class VariedRanker(Ranker):

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from ral_ray.record.results import TRIAL_KEYS, Results
 from ral_ray.reporting.cells import arm_name
+from ral_ray.reporting.results import TRIAL_KEYS, Results
 from ral_ray.reporting.statistics import area_under_curve, on_common_grid
 
 ARM_KEYS = [key for key in TRIAL_KEYS if key != "seed"]

@@ -6,10 +6,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ral_ray.record.results import Results
 from ral_ray.reporting import cells
 from ral_ray.reporting.arms import find_arms
 from ral_ray.reporting.comparison import ranking_table
+from ral_ray.reporting.results import Results
 from ral_ray.reporting.statistics import CONFIDENCE
 from ral_ray.reporting.tables import ceiling_table, of_dataset, unfinished_table
 

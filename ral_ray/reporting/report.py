@@ -11,15 +11,15 @@ import jinja2
 import pandas as pd
 import yaml
 
-from ral_ray.record.results import Results
 from ral_ray.reporting import cells
 from ral_ray.reporting.arms import find_arms
 from ral_ray.reporting.canvas import make_palette, paper_style, render
 from ral_ray.reporting.comparison import MEASURES
 from ral_ray.reporting.figures import dataset_figures
+from ral_ray.reporting.results import Results
 from ral_ray.reporting.statistics import CONFIDENCE, MIN_SEEDS
 from ral_ray.reporting.tables import all_tables, of_dataset
-from ral_ray.spreadsheet import to_csv
+from ral_ray.util.spreadsheet import to_csv
 
 
 def write_report(results: Results, folder: Path) -> None:

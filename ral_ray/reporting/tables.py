@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from ral_ray.record.results import TRIAL_KEYS, Results
 from ral_ray.reporting.arms import ARM_KEYS, Arm, of_finished_trials
 from ral_ray.reporting.comparison import pairwise_table, ranking_table, table_of
+from ral_ray.reporting.results import TRIAL_KEYS, Results
 from ral_ray.reporting.statistics import Estimate, estimate
 
 F1_SCORES = {"macro_f1": "Test macro-F1", "micro_f1": "Test micro-F1"}

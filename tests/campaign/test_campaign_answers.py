@@ -25,7 +25,7 @@ from small_campaigns import (
 
 from ral_ray import Campaign, UserError
 from ral_ray.campaign.labels import KnownLabels, checked_labels
-from ral_ray.spreadsheet import label_cell
+from ral_ray.util.spreadsheet import label_cell
 
 
 @pytest.fixture(scope="module")

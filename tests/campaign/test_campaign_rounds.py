@@ -20,10 +20,10 @@ from small_campaigns import (
 )
 
 from ral_ray import Campaign, UserError
-from ral_ray.campaign import board, intake
+from ral_ray.campaign import intake, state
 from ral_ray.campaign.estimate import SHORTFALL, doubling_gain, estimate_f1
 from ral_ray.campaign.labels import read_labels
-from ral_ray.encoding.features import Embeddings
+from ral_ray.features.encoders import Embeddings
 
 
 @pytest.fixture
@@ -141,9 +141,9 @@ def test_corrections_and_new_labels_reach_the_classifier(tmp_path):
 
 
 def test_a_large_pool_is_embedded_once_and_only_in_part(tmp_path, monkeypatch, embedded):
-    monkeypatch.setattr(board, "IN_PLAY", 100)
-    monkeypatch.setattr(board, "LEAST_OPEN", 25)
-    monkeypatch.setattr(board, "SHARD_SIZE", 10)
+    monkeypatch.setattr(state, "IN_PLAY", 100)
+    monkeypatch.setattr(state, "LEAST_OPEN", 25)
+    monkeypatch.setattr(state, "SHARD_SIZE", 10)
     table = [row if at % 25 == 1 else row | {"labels": None} for at, row in enumerate(rows(500))]
     campaign = start(tmp_path, table)
     assert 100 < len(embedded) <= 100 + 20 + len(TOPICS)
@@ -190,7 +190,7 @@ def test_the_estimates_on_paper():
 def test_progress_reaches_mlflow_once_and_after_an_outage(tmp_path, monkeypatch, caplog):
     from mlflow import MlflowClient
 
-    from ral_ray.orchestration import mlflow_client
+    from ral_ray.tracking import client as mlflow_client
 
     def away():
         raise sqlite3.OperationalError("disk I/O error")

@@ -25,14 +25,14 @@ from small_runs import FINETUNE, settings, small_bert
 from ral_ray import Campaign, Model, UserError, export_trial, predict_file
 from ral_ray.classifiers.trainer import Trainer
 from ral_ray.cli import main
-from ral_ray.config import Experiment
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import summarise
-from ral_ray.pool.pool import Pool
-from ral_ray.record.folder import RunFolder
-from ral_ray.record.manifest import update_manifest
-from ral_ray.record.recorder import RecordedTrial
-from ral_ray.workers import Workers
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.manifest import update_manifest
+from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.features.pool import Pool
+from ral_ray.util.executor import Workers
 
 NEW = rows(8, start=500)
 

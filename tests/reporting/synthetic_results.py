@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ral_ray.corpus.summary import CorpusSummary
-from ral_ray.record.results import TRIAL_KEYS, Results
+from ral_ray.reporting.results import TRIAL_KEYS, Results
 
 CURVE_COLUMNS = [
     *TRIAL_KEYS,

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ral_ray.spreadsheet import to_csv
+from ral_ray.util.spreadsheet import to_csv
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 
@@ -49,6 +49,6 @@ def test_a_row_survives_with_at_most_an_apostrophe_added(value, text):
 
 
 def test_writing_csv_and_the_console_ranking_loads_no_plotting_library():
-    modules = "sys, ral_ray.spreadsheet, ral_ray.reporting.console"
+    modules = "sys, ral_ray.util.spreadsheet, ral_ray.reporting.console"
     script = f"import {modules}; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

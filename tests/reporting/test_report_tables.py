@@ -4,7 +4,7 @@ from synthetic_results import results_of, shuffled, sweep, trial
 
 from ral_ray.reporting.arms import find_arms
 from ral_ray.reporting.tables import all_tables
-from ral_ray.spreadsheet import to_csv
+from ral_ray.util.spreadsheet import to_csv
 
 
 def tables_of(results):

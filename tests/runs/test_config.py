@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from ral_ray.cli import main
-from ral_ray.config import ResourcesConfig, flatten
-from ral_ray.config_file import load_experiment, preset_names
+from ral_ray.config.section import flatten
+from ral_ray.experiment.config import ResourcesConfig
+from ral_ray.experiment.config_file import load_experiment, preset_names
+from ral_ray.experiment.trials import plan_trials
 from ral_ray.orchestration.demand import trial_demand
-from ral_ray.trials import plan_trials
 
 
 @pytest.mark.parametrize(

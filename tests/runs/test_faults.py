@@ -5,7 +5,7 @@ import pytest
 from local_cluster import cluster_of, eventually, kill_actor, kill_node, kill_trial_process, living
 from small_runs import FINETUNE, Run, assert_mlflow_matches, mlflow_runs, outcome, play, settings
 
-from ral_ray.record.folder import RunFolder
+from ral_ray.experiment.folder import RunFolder
 
 ALL_FAULTS = ["trainer", "ranker", "agent", "pool", "folder", "trial", "node", "driver"]
 TIMINGS = ["select_seconds", "train_seconds", "evaluate_seconds"]

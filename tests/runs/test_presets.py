@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from small_runs import FINETUNE, Run, play, settings
 
-from ral_ray.config_file import preset_names
-from ral_ray.record.folder import RunFolder
+from ral_ray.experiment.config_file import preset_names
+from ral_ray.experiment.folder import RunFolder
 
 
 @pytest.mark.presets

@@ -9,18 +9,18 @@ import pandas as pd
 import pytest
 from small_runs import mlflow_runs, outcome, play, settings
 
-from ral_ray.config import Experiment
 from ral_ray.corpus.summary import summarise
 from ral_ray.errors import UserError
-from ral_ray.orchestration.tracking import Tracker
-from ral_ray.pool.pool import Pool
-from ral_ray.record.folder import RunFolder
-from ral_ray.record.lock import exclusive
-from ral_ray.record.manifest import update_manifest
-from ral_ray.record.publish import publish
-from ral_ray.record.recorder import RecordedTrial
-from ral_ray.record.store import s3_files
-from ral_ray.workers import Workers
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.lock import exclusive
+from ral_ray.experiment.manifest import update_manifest
+from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.experiment.store import s3_files
+from ral_ray.features.pool import Pool
+from ral_ray.reporting.publish import publish
+from ral_ray.tracking.sweeps import Tracker
+from ral_ray.util.executor import Workers
 
 VARIANT = {"wide": {"strategy": "coinflip", "agent": {"window": 30}}}
 

@@ -11,9 +11,9 @@ from local_cluster import eventually, free_port, stop
 from small_runs import Run, assert_mlflow_matches, mlflow_runs, outcome, play, settings
 
 from ral_ray.errors import UserError
-from ral_ray.record.folder import RunFolder
-from ral_ray.record.lock import exclusive
-from ral_ray.record.store import s3_files
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.lock import exclusive
+from ral_ray.experiment.store import s3_files
 
 pytestmark = pytest.mark.faults
 

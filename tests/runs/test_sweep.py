@@ -14,7 +14,7 @@ import yaml
 from small_runs import Run, assert_mlflow_matches, mlflow_runs, outcome, play, settings
 
 from ral_ray.cli import main
-from ral_ray.record.folder import RunFolder
+from ral_ray.experiment.folder import RunFolder
 
 BROKEN_RANKERS = """
 from ral_ray.rankers.base import Ranker

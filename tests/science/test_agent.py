@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ral_ray.agent.coin import Coin
-from ral_ray.agent.dqn import Dqn
-from ral_ray.agent.replay import Replay
-from ral_ray.agent.state import ModelHistory
 from ral_ray.classifiers.trainer import Fit
-from ral_ray.config import AgentConfig
+from ral_ray.experiment.config import AgentConfig
+from ral_ray.strategies.ral.coin import Coin
+from ral_ray.strategies.ral.dqn import Dqn
+from ral_ray.strategies.ral.replay import Replay
+from ral_ray.strategies.ral.state import ModelHistory
 
 
 def fit(f1, loss=0.5, epoch_losses=()):

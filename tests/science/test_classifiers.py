@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_runs import FINETUNE, fit, play, small_bert, small_corpus, trainer, trial
 
-from ral_ray.classifiers import finetune
-from ral_ray.classifiers.finetune import FineTuned
-from ral_ray.classifiers.heads import BERT_LAYOUTS, Convolutions, FirstToken, Network
-from ral_ray.encoding.batches import training_batches
-from ral_ray.encoding.features import Tokens
-from ral_ray.encoding.models import load_encoder, load_tokenizer
+from ral_ray.classifiers.finetune import plain as finetune
+from ral_ray.classifiers.finetune.heads import BERT_LAYOUTS, Convolutions, FirstToken, Network
+from ral_ray.classifiers.finetune.plain import FineTuned
 from ral_ray.errors import UserError
+from ral_ray.features.batches import training_batches
+from ral_ray.features.encoders import Tokens
+from ral_ray.features.models import load_encoder, load_tokenizer
 
 
 @pytest.mark.parametrize(

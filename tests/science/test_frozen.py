@@ -9,12 +9,12 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from small_runs import context, fit, small_corpus, trainer
 
-from ral_ray.classifiers import frozen
 from ral_ray.classifiers.calibration import PULL_TO_START, expected_f1, f1_thresholds, fit_logistic
-from ral_ray.classifiers.evidence import Centroids, Keywords, Names
-from ral_ray.classifiers.kernel import RIDGE, kernel, solve_ridge
-from ral_ray.classifiers.terms import terms_of
-from ral_ray.classifiers.text_space import TextSpace
+from ral_ray.classifiers.kernel import classifier as frozen
+from ral_ray.classifiers.kernel.evidence import Centroids, Keywords, Names
+from ral_ray.classifiers.kernel.ridge import RIDGE, kernel, solve_ridge
+from ral_ray.classifiers.kernel.text_space import TextSpace
+from ral_ray.features.terms import terms_of
 
 
 @pytest.fixture(scope="module")

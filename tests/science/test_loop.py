@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_runs import FINETUNE, bought, outcome, play, small_corpus, trial
 
-from ral_ray.config import STRATEGIES
 from ral_ray.errors import UserError
-from ral_ray.pool.pool import Pool
-from ral_ray.record.folder import RunFolder
-from ral_ray.record.recorder import RecordedTrial
-from ral_ray.simulation import Simulation
-from ral_ray.workers import Workers
+from ral_ray.experiment.config import STRATEGIES
+from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.experiment.simulation import Simulation
+from ral_ray.features.pool import Pool
+from ral_ray.util.executor import Workers
 
 
 @pytest.fixture(scope="module")

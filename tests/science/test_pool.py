@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from ral_ray.encoding.revision import revision
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.shards import SHARD_SIZE
-from ral_ray.pool.texts import Texts
+from ral_ray.features.pool import Pool
+from ral_ray.features.revision import revision
+from ral_ray.features.shards import SHARD_SIZE
+from ral_ray.features.texts import Texts
 
 
 @dataclass

@@ -9,19 +9,19 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import PairwiseKernel
 from small_runs import bought, context, play, small_corpus, trial
 
-from ral_ray.agent.buyer import Buyer, Orders
-from ral_ray.agent.buyer_policy import _looked_at, horizon
-from ral_ray.classifiers.kernel import RIDGE, kernel
-from ral_ray.classifiers.text_space import TextSpace
+from ral_ray.classifiers.kernel.ridge import RIDGE, kernel
+from ral_ray.classifiers.kernel.text_space import TextSpace
 from ral_ray.classifiers.trainer import ModelOutputs
-from ral_ray.policies import Position
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.shards import SHARD_SIZE
+from ral_ray.features.pool import Pool
+from ral_ray.features.shards import SHARD_SIZE
 from ral_ray.rankers.base import Question
 from ral_ray.rankers.label_names import LabelNames
 from ral_ray.rankers.rare_labels import RareLabels
 from ral_ray.rankers.rare_uncertainty import RareUncertainty
 from ral_ray.rankers.shortlist import Shortlist
+from ral_ray.strategies.base import Position
+from ral_ray.strategies.ral_plus.agent import Buyer, Orders
+from ral_ray.strategies.ral_plus.strategy import _looked_at, horizon
 
 
 def test_rare_labels_count_for_more():

@@ -12,10 +12,10 @@ from small_runs import small_bert, trial
 
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.corpus.corpus import Split
-from ral_ray.encoding.columns import padded
-from ral_ray.encoding.features import SubwordCounts, Surprisal
 from ral_ray.errors import UserError
-from ral_ray.pool.pool import Pool
+from ral_ray.features.columns import padded
+from ral_ray.features.encoders import SubwordCounts, Surprisal
+from ral_ray.features.pool import Pool
 from ral_ray.rankers import RANKERS, alps, cvirs
 from ral_ray.rankers.adviser import Adviser
 from ral_ray.rankers.base import Question

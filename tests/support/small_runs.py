@@ -15,13 +15,14 @@ import yaml
 from huggingface_hub import snapshot_download
 
 from ral_ray.classifiers.trainer import Trainer
-from ral_ray.config import Experiment, merge
+from ral_ray.config.section import merge
 from ral_ray.corpus.load import load_corpus
-from ral_ray.pool.pool import Pool
-from ral_ray.pool.texts import Context, Texts
-from ral_ray.simulation import Simulation
-from ral_ray.trials import plan_trials
-from ral_ray.workers import Workers
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.simulation import Simulation
+from ral_ray.experiment.trials import plan_trials
+from ral_ray.features.pool import Pool
+from ral_ray.features.texts import Context, Texts
+from ral_ray.util.executor import Workers
 
 FINETUNE = {"kind": "finetune", "recipe": "paper", "epochs": 2, "learning_rate": 1e-3}
 

@@ -5,13 +5,13 @@ import json
 from importlib import import_module
 from pathlib import Path
 
-from ral_ray.atomic import write_atomically
 from ral_ray.corpus.builders import BUILDERS
 from ral_ray.corpus.builders.steps import Built
 from ral_ray.corpus.layout import LABEL_NAMES_FILE
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
-from ral_ray.plugins import suggest
+from ral_ray.util.files import write_atomically
+from ral_ray.util.plugins import suggest
 
 
 def build_folder(name: str, source: Path, folder: Path) -> str:

@@ -1,0 +1,1 @@
+"""Classifiers that train the encoder."""

@@ -1,0 +1,1 @@
+"""The default classifier: kernel ridge regression on a frozen encoder, and a calibrated head."""

@@ -1,0 +1,135 @@
+"""Places texts in the two spaces that the frozen classifier compares them in."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, vstack
+
+from ral_ray.features.columns import values_and_lengths
+from ral_ray.features.encoders import Embeddings
+from ral_ray.features.shards import SAMPLE_SIZE, SHARD_SIZE, TextSet, shards_holding
+from ral_ray.features.terms import TERM_BUCKETS, TermCounts
+from ral_ray.features.texts import Context
+from ral_ray.util.arrays import Floats, Rows
+
+TERM_SAMPLE_SIZE = 40 * SHARD_SIZE  # rare terms need a larger sample, and counting them is cheap
+NEIGHBOURS, NEIGHBOURS_WEIGHT = 10, 0.3
+SHARDS_KEPT = 128
+
+# On this grid a dot product of unit vectors is exact in float32. A cosine then does not depend on the
+# batch that it was computed in, so a resumed trial gets the same numbers as one that was never stopped.
+GRID = 2.0**-11
+
+
+@dataclass(frozen=True)
+class Points:
+    embeddings: Floats  # centred, of unit length
+    terms: csr_array  # sublinear TF-IDF, of unit length
+
+    def __len__(self) -> int:
+        return len(self.embeddings)
+
+    def __getitem__(self, rows: slice | Rows) -> "Points":
+        return Points(self.embeddings[rows], self.terms[rows])
+
+    @classmethod
+    def join(cls, parts: list["Points"]) -> "Points":
+        embeddings = np.concatenate([points.embeddings for points in parts])
+        return cls(embeddings, vstack([points.terms for points in parts], format="csr"))
+
+    @cached_property
+    def _by_term(self) -> csr_array:
+        return self.terms.T.tocsr()
+
+    def cosines(self, others: "Points") -> tuple[Floats, Floats]:
+        """Of the embeddings and of the terms, each `others` x `self`."""
+        return others.embeddings @ self.embeddings.T, (others.terms @ self._by_term).toarray()
+
+
+@dataclass(frozen=True)
+class Projection:
+    """What a sample of the pool teaches about placing a text, given its `Embeddings` and `TermCounts`."""
+
+    centre: Floats
+    anchors: Floats  # the sample's embeddings
+    idf: Floats
+
+    @classmethod
+    def fit(cls, embeddings: pa.Table, counts: pa.Table) -> "Projection":
+        vectors, terms = _unit_vectors(embeddings), _count_matrix(counts)
+        centre, frequency = vectors.mean(0), np.bincount(terms.indices, minlength=TERM_BUCKETS)
+        idf = np.log((1 + terms.shape[0]) / (1 + frequency)) + 1
+        return cls(centre, _on_grid(vectors - centre), idf.astype(np.float32))
+
+    def __call__(self, embeddings: pa.Table, counts: pa.Table) -> Points:
+        terms = _count_matrix(counts)
+        terms.data = (1 + np.log(terms.data)) * self.idf[terms.indices]
+        terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)), np.diff(terms.indptr))
+        return Points(self._towards_neighbours(_on_grid(_unit_vectors(embeddings) - self.centre)), terms)
+
+    def _towards_neighbours(self, vectors: Floats) -> Floats:
+        """Unlabelled neighbours keep a text's topic and average away its wording."""
+        distances = -(vectors @ self.anchors.T)
+        distances[distances < -0.99] = 1  # a text is not its own neighbour
+        count = min(NEIGHBOURS, len(self.anchors))
+        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        return _on_grid(vectors + NEIGHBOURS_WEIGHT * self.anchors[nearest].mean(1))
+
+
+class TextSpace:
+    """The points of a corpus's texts."""
+
+    def __init__(self, context: Context) -> None:
+        settings = context.settings.classifier
+        self._texts = texts = context.texts
+        self._embeddings = Embeddings(settings.model, settings.max_length, settings.precision)
+        pool = texts.rows("pool")
+        self.sample = pool[:SAMPLE_SIZE]
+        self.projection = Projection.fit(
+            texts.features(self._embeddings, "pool", self.sample),
+            texts.features(TermCounts(), "pool", pool[:TERM_SAMPLE_SIZE]),
+        )
+        self.shard = lru_cache(SHARDS_KEPT)(self._shard)
+
+    def prepare(self, split: TextSet, rows: Rows) -> None:
+        """Asking for all shards at once lets concurrent trials divide them, not each compute the same."""
+        self._texts.prepare(self._embeddings, split, rows)
+
+    def points(self, split: TextSet, rows: Rows) -> Points:
+        self.prepare(split, rows)
+        numbers, positions = shards_holding(rows)
+        order = np.argsort(positions, kind="stable")
+        groups = np.split(rows[order] % SHARD_SIZE, np.flatnonzero(np.diff(rows[order] // SHARD_SIZE)) + 1)
+        parts = [self.shard(split, number)[group] for number, group in zip(numbers, groups, strict=True)]
+        return Points.join(parts)[np.argsort(order)]
+
+    def names(self) -> Points:
+        return self.points("label_names", self._texts.rows("label_names"))
+
+    def _shard(self, split: TextSet, number: int) -> Points:
+        rows = self._texts.rows(split)[number * SHARD_SIZE : (number + 1) * SHARD_SIZE]
+        return self.projection(
+            self._texts.features(self._embeddings, split, rows),
+            self._texts.features(TermCounts(), split, rows),
+        )
+
+
+def _unit_vectors(embeddings: pa.Table) -> Floats:
+    return _unit(values_and_lengths(embeddings["vector"])[0].reshape(len(embeddings), -1))
+
+
+def _count_matrix(counts: pa.Table) -> csr_array:
+    terms, lengths = values_and_lengths(counts["terms"])
+    starts = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+    values = values_and_lengths(counts["counts"])[0]
+    return csr_array((values, terms, starts), shape=(len(counts), TERM_BUCKETS), copy=True)
+
+
+def _on_grid(vectors: Floats) -> Floats:
+    return np.round(_unit(vectors) / GRID) * GRID
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

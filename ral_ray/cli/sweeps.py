@@ -1,0 +1,40 @@
+"""The commands that run sweeps."""
+
+from typing import Annotated
+
+import typer
+
+from ral_ray.cli.terminal import console
+
+app = typer.Typer()
+
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings, as in seeds=[0,1]")
+]
+
+
+@app.command()
+def run(
+    config: Annotated[str, typer.Argument(help="A YAML file or a preset's name")] = "demo",
+    overrides: Overrides = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list the trials and what they need")
+    ] = False,
+) -> None:
+    """Run a sweep, or resume it."""
+    from ral_ray.experiment.config_file import check_files, load_experiment
+
+    experiment = load_experiment(config, overrides or ())
+    if dry_run:
+        from ral_ray.cli.dry_run import describe_sweep
+
+        console.print(describe_sweep(experiment), soft_wrap=False)
+        return
+    check_files(experiment)
+    from ral_ray.cli.run import run_experiment
+
+    try:
+        run_experiment(experiment, console)
+    except KeyboardInterrupt:
+        console.print("Stopped. The same command resumes the run.")
+        raise typer.Exit(130) from None

@@ -1,0 +1,1 @@
+"""The settings that several layers read, and how settings are parsed."""

@@ -1,1 +1,0 @@
-"""Pretrained models, and the features that they compute."""

@@ -1,0 +1,1 @@
+"""Sweeps as plain Python: their config, their trials, and the files that record them."""

@@ -1,0 +1,62 @@
+"""Reads an experiment from a YAML file or a preset, with KEY=VALUE overrides."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ral_ray.config.parsing import parse_overrides, parse_yaml, validate
+from ral_ray.config.section import merge
+from ral_ray.corpus.settings import locate
+from ral_ray.errors import UserError
+from ral_ray.experiment.config import Experiment, Variant
+from ral_ray.experiment.trials import plan_trials, plugin_modules
+from ral_ray.util.plugins import suggest
+
+PRESETS = Path(__file__).parents[1] / "presets"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_experiment(source: str, overrides: Sequence[str] = ()) -> Experiment:
+    path = _find(source, Path())
+    settings = merge({"output": f"runs/{path.stem}"} | _read(path, ()), parse_overrides(overrides))
+    experiment = validate(Experiment, settings)
+    for name, variant in experiment.variants.items():
+        validate(Variant, variant, f"variants.{name}.")
+    plan_trials(experiment)
+    return experiment
+
+
+def check_files(experiment: Experiment) -> None:
+    """Refuses a missing dataset, policy or plug-in, without reading any of them."""
+    for dataset in experiment.datasets:
+        locate(dataset, experiment.data)
+    for method in map(experiment.method, experiment.strategies):
+        if method.learns and method.agent.policy and not Path(method.agent.policy).is_file():
+            raise UserError(f"agent.policy: no such file: {method.agent.policy}")
+    for module in plugin_modules(experiment):
+        if not module or find_spec(module) is None:
+            raise UserError(f"no module named '{module}' in the working folder or the environment")
+
+
+def _find(source: str, folder: Path) -> Path:
+    for path in (folder / source, PRESETS / f"{source}.yaml"):
+        if path.is_file():
+            return path.resolve()
+    raise UserError(f"no config file or preset '{source}'; {suggest(source, preset_names())}")
+
+
+def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if path in extended_by:
+        raise UserError(f"{path}: extends itself")
+    settings = parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(settings, dict):
+        raise UserError(f"{path}: expected keys and values, such as 'datasets: [hpo]'")
+    if "extends" not in settings:
+        return settings
+    base = _read(_find(str(settings.pop("extends")), path.parent), (*extended_by, path))
+    base.pop("output", None)  # or two configs would write to one folder
+    return merge(base, settings)

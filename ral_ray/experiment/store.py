@@ -1,0 +1,58 @@
+"""Files under one address: a folder, or a prefix in S3-compatible storage."""
+
+import os
+from pathlib import Path, PurePosixPath
+
+from pyarrow import fs
+
+from ral_ray.errors import UserError
+from ral_ray.util.files import write_atomically
+
+
+def s3_files(allow_bucket_creation: bool = False) -> fs.S3FileSystem:
+    # Left to itself, Arrow ignores these variables and would send a private server's files to Amazon.
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
+    return fs.S3FileSystem(endpoint_override=endpoint, allow_bucket_creation=allow_bucket_creation)
+
+
+class Store:
+    def __init__(self, address: str) -> None:
+        self.is_local = "://" not in address
+        if self.is_local:
+            self.address = str(Path(address).expanduser().resolve())
+            self._files, self._root = fs.LocalFileSystem(), self.address
+        elif address.startswith("s3://"):
+            self.address = address.rstrip("/")
+            self._files, self._root = s3_files(), self.address.removeprefix("s3://")
+        else:
+            raise UserError(f"output: '{address}' is neither a folder nor an s3:// address")
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self._files.open_input_stream(f"{self._root}/{name}", compression=None) as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, content: bytes) -> None:
+        """Readers see the whole new file or the old one."""
+        try:
+            if self.is_local:
+                write_atomically(Path(self._root, name), content)
+            else:
+                with self._files.open_output_stream(f"{self._root}/{name}", compression=None) as upload:
+                    upload.write(content)
+        except OSError as error:
+            if not self.is_local:
+                raise  # storage servers come back, so this is worth a retry
+            raise UserError(
+                f"cannot write to {self.address}: {error.strerror}. Run again to resume"
+            ) from error
+
+    def names(self, folder: str = "") -> list[str]:
+        """The files directly in a folder."""
+        selector = fs.FileSelector(str(PurePosixPath(self._root, folder)), allow_not_found=True)
+        return [info.base_name for info in self._files.get_file_info(selector) if info.is_file]
+
+    def delete(self, name: str) -> None:
+        self._files.delete_file(f"{self._root}/{name}")

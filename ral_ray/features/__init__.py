@@ -1,0 +1,1 @@
+"""Texts without their labels, and the features that are computed once for each."""

@@ -1,1 +1,0 @@
-"""The texts of a corpus, their cached features and their hidden gold labels."""

@@ -1,0 +1,1 @@
+"""The default strategy: a contextual bandit over variance reduction."""

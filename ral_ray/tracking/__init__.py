@@ -1,0 +1,1 @@
+"""Mirrors sweeps and campaigns in MLflow."""
