@@ -18,7 +18,7 @@ from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
 from ral_ray.exported.model import Model, Prediction
 from ral_ray.features.shards import SHARD_SIZE
-from ral_ray.util.files import replacing
+from ral_ray.util.files import check_output, output_file
 from ral_ray.util.spreadsheet import MAX_SHEET_ROWS, label_cell, to_sheet
 
 WIDTHS = {"id": 14, "labels": 30, "scores": 20, "text": 90}
@@ -36,8 +36,11 @@ def predict_file(
     if suffix not in (".jsonl", ".csv", ".xlsx"):
         raise UserError(f"{out}: predictions are written as .jsonl, .csv or .xlsx")
     reader = open_reader(dataset_at(file, settings), DataConfig())
-    if out is not None and Path(out).exists() and reader.path.exists() and reader.path.samefile(out):
-        raise UserError(f"{out}: the predictions would replace the texts; choose another name")
+    if out is not None:
+        sources = [source for split in reader.files().values() for source in split]
+        if Path(out).exists() and any(source.exists() and source.samefile(out) for source in sources):
+            raise UserError(f"{out}: the predictions would replace the texts; choose another name")
+        check_output(Path(out))
     if isinstance(reader, TableReader):
         reader.label_lists = None  # whatever labels the file has, they must not stop a prediction
     rows = gather(reader)
@@ -45,12 +48,12 @@ def predict_file(
         raise UserError(f"{out}: a workbook holds at most {MAX_SHEET_ROWS:,} rows; write .csv or .jsonl")
 
     predictions = _predictions(model, rows, report)
-    with nullcontext(sys.stdout.buffer) if out is None else replacing(Path(out)) as written:
+    with nullcontext(sys.stdout.buffer) if out is None else output_file(Path(out)) as written:
         if suffix == ".jsonl":
             written.writelines(_json_line(text_id, found) for text_id, _, found in predictions)
         else:
             written.write(to_sheet(suffix, WIDTHS, (_cells(*row) for row in predictions)))
-    return len(rows.ids), [*reader.problems, *_problems(rows)]
+    return len(rows.ids), [*dict.fromkeys(reader.problems), *_problems(rows)]
 
 
 def _predictions(
