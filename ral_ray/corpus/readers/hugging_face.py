@@ -65,7 +65,7 @@ class _SplitTable(Table):
         super().__init__(file, dataset)
         self._split = split
 
-    def _numbered_rows(self) -> NumberedRows:
+    def numbered_rows(self) -> NumberedRows:
         features = self._split.features
         # Through Arrow, so that a column of pictures or sounds is never decoded.
         batches = self._split.with_format("arrow").iter(SAMPLE_ROWS)

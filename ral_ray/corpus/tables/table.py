@@ -31,11 +31,11 @@ class Table:
         self.dataset = dataset
 
     def __iter__(self) -> Iterator[Row]:
-        return (row for _, row in self._numbered_rows())
+        return (row for _, row in self.numbered_rows())
 
     def map(self, convert: Callable[[Row], Result]) -> Iterator[Result]:
         """Converts each row, and adds the place to the message about a bad cell."""
-        for number, row in self._numbered_rows():
+        for number, row in self.numbered_rows():
             try:
                 yield convert(row)
             except CellError as error:
@@ -60,7 +60,7 @@ class Table:
             return found[0]
         raise UserError(f"{self.file}: no column is named {name!r}; it has {examples(self.columns, 12)}")
 
-    def _numbered_rows(self) -> NumberedRows:
+    def numbered_rows(self) -> NumberedRows:
         match split_suffix(self.file)[1]:
             case ".json" | ".jsonl" | ".ndjson":
                 return _json_rows(self.file, self.dataset.encoding)
