@@ -1,17 +1,19 @@
 """Writes the files in which texts go out to people."""
 
 import json
+from functools import partial
 from pathlib import Path
 
-from ral_ray.campaign import label_studio
+from ral_ray.campaign import guide, label_studio
 from ral_ray.campaign.record import Record
 from ral_ray.campaign.returned import read_returned
 from ral_ray.campaign.submission import unrecorded
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.cells import NONE, SKIP
 from ral_ray.corpus.tables.table import Row, Table
+from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
-from ral_ray.util.files import write_atomically
+from ral_ray.util.files import Ledger, LocalFiles, check_output, output_file
 from ral_ray.util.spreadsheet import label_cell, to_sheet
 
 SUFFIXES = (".csv", ".xlsx", ".jsonl", ".json")
@@ -31,9 +33,13 @@ def write_batch(file: Path, record: Record, suggestions: dict[int, list[str]]) -
         case ".jsonl":
             content = "".join(f"{json.dumps(row)}\n" for row in rows).encode()
         case _:
+            # Under a heading with nothing below it, the overflow of an unquoted CSV cell would go unseen.
+            widths = dict(list(WIDTHS.items())[: 3 if suggestions.keys() <= answers.keys() else 4])
             keys = list(record.labels())
-            content = to_sheet(suffix, WIDTHS, (_cells(row, keys) for row in rows))
-    write_atomically(file, content)
+            cells = (_cells(row, keys)[: len(widths)] for row in rows)
+            content = to_sheet(suffix, widths, cells, guide.sheets(record))
+    with output_file(file, partial(_unsaved, file, record)) as written:
+        written.write(content)
 
 
 def _cells(row: Row, keys: list[str]) -> list[str]:
@@ -43,21 +49,22 @@ def _cells(row: Row, keys: list[str]) -> list[str]:
 
 
 def check_destination(file: Path, record: Record) -> None:
-    """An earlier batch may be written over, unless it holds answers that the record lacks."""
     if file.suffix.lower() not in SUFFIXES:
         raise UserError(f"{file}: a batch is written as .csv, .xlsx, .jsonl, or .json for Label Studio")
-    if not file.exists() or (file.is_file() and not file.stat().st_size):
-        return
+    check_output(file, partial(_unsaved, file, record))
+
+
+def _unsaved(file: Path, record: Record) -> str | None:
+    """A batch that somebody has worked on may be replaced once the record has all that they typed."""
     try:
         table = Table(file, DatasetConfig(path=str(file)))
         is_batch = any("suggestions" in row or label_studio.is_task(row) for row in table.sample)
-        returned = read_returned(table, record) if is_batch else None
+        was_ours = file.name in Ledger(LocalFiles(file.parent)).digests
+        returned = read_returned(table, record) if is_batch or was_ours else None
     except UserError:
         returned = None
     if returned is None:
-        raise UserError(f"{file} exists, and cannot be read as a batch of this campaign; choose another name")
+        return "exists, and cannot be read as a batch of this campaign"
     if unrecorded(returned, record.history()):
-        raise UserError(
-            f"{file} holds answers that were not submitted, or were corrected since; "
-            "submit it, or choose another name"
-        )
+        return "holds answers that were not submitted, or were corrected since"
+    return f"holds more than a batch, such as {examples(returned.unread)}" if returned.unread else None

@@ -1,5 +1,6 @@
 """A campaign's folder, and everything that can be done with it."""
 
+import logging
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -22,7 +23,7 @@ from ral_ray.corpus.load import dataset_at
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.table import Table
 from ral_ray.errors import UserError
-from ral_ray.util.files import write_atomically
+from ral_ray.util.files import LocalFiles, publish_files
 
 if TYPE_CHECKING:
     from ral_ray.campaign.features import Reporter
@@ -196,7 +197,8 @@ class Campaign:
     def _write(self, record: Record, out: Path, number: int, suggestions: dict[int, list[str]]) -> Batch:
         texts = record.texts(suggestions)
         if out.suffix.lower() == ".json":
-            write_atomically(self.folder / CONFIG, labelling_config(record.labels()))
+            for copy in publish_files(LocalFiles(self.folder), {CONFIG: labelling_config(record.labels())}):
+                logging.getLogger("ral_ray").warning("Kept the earlier %s as %s.", CONFIG, self.folder / copy)
         write_batch(out, record, suggestions)
         return Batch(number, [t.id for t in texts], [t.text for t in texts], list(suggestions.values()))
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ral_ray.corpus.tables.cells import NONE, SKIP, CellError
@@ -10,6 +9,7 @@ from ral_ray.corpus.tables.table import Row
 from ral_ray.util.spreadsheet import without_control_characters
 
 CHOICES = "labels"
+TICKED = ("choices", "taxonomy")
 ID = "text_id"  # Label Studio numbers its tasks under `id`
 
 
@@ -52,8 +52,10 @@ def as_row(task: Row) -> Row:
     try:
         annotations = task.get("annotations") or []
         annotations = [made for made in annotations if made.get("ground_truth")] or annotations
-        answers = {_choices(annotation) for annotation in annotations if not annotation.get("was_cancelled")}
+        answers = {_ticks(annotation) for annotation in annotations if not annotation.get("was_cancelled")}
         skipped = any(annotation.get("was_cancelled") for annotation in annotations)
+        notes = [str(result["value"]) for result in _results(*annotations) if result["type"] not in TICKED]
+        notes += ["a draft"] * bool(task.get("drafts"))
         text_id, text = task["data"][ID], task["data"].get("text")
     except (AttributeError, KeyError, TypeError) as error:
         raise CellError("this is no task of a campaign; export the project as JSON") from error
@@ -61,11 +63,14 @@ def as_row(task: Row) -> Row:
     if len(answers) > 1:
         raise CellError(f"the annotations of task {task.get('id')} disagree; keep or star one")
     labels = sorted(answers.pop(), key=str) if answers else [SKIP] if skipped else None
-    return {"id": text_id, "text": text, "labels": labels}
+    return {"id": text_id, "text": text, "labels": labels, "notes": ", ".join(notes)}
 
 
-def _choices(annotation: dict[str, Any]) -> frozenset[str]:
-    results = [result for result in annotation["result"] if result.get("from_name") == CHOICES]
-    if not results and any(result.get("type") == "choices" for result in annotation["result"]):
-        raise CellError(f"its ticks are not under '{CHOICES}', the name of <Choices> in label-studio.xml")
-    return frozenset(choice for result in results for choice in result["value"]["choices"])
+def _results(*annotations: Row) -> list[Row]:
+    return [result for annotation in annotations for result in annotation["result"] or []]
+
+
+def _ticks(annotation: Row) -> frozenset[str]:
+    """Of every group, whatever its name. A taxonomy's tick is a path, which ends in the label."""
+    ticked = (result["value"][kind] for result in _results(annotation) if (kind := result["type"]) in TICKED)
+    return frozenset(tick if isinstance(tick, str) else tick[-1] for ticks in ticked for tick in ticks)

@@ -19,6 +19,7 @@ from ral_ray.errors import UserError
 from ral_ray.util.spreadsheet import spellings
 
 COMPARED = 5000
+MOST_NAMED = 5  # unknown labels of one cell
 _AFTER_SEPARATOR = re.compile(f"(?<=[{SEPARATORS}])")
 
 
@@ -92,28 +93,37 @@ class KnownLabels(LabelLists):
     def __init__(self, labels: dict[str, str], separator: str | None = None, hint: str = "") -> None:
         super().__init__(separator)
         self._labels, self._hint = labels, hint
-        self._most_pieces = max(len(_AFTER_SEPARATOR.split(key)) for key in labels)
+        self._meanings: dict[str, set[str]] = {}  # the keys that a folded name or description may stand for
+        for key, description in labels.items():
+            for name in filter(None, (key, as_label(description))):
+                self._meanings.setdefault(name.casefold(), set()).add(key)
+        self._most_pieces = max(len(_AFTER_SEPARATOR.split(name)) for name in self._meanings)
 
     def parse(self, cell: object) -> list[str] | None:
         if isinstance(cell, list):
             items = [label for label in map(as_label, cell) if label]
-        elif whole := self._spelled(as_label(cell)):
+        elif whole := self._exact(as_label(cell)):
             return [whole]
+        elif self._meant(as_label(cell)):
+            items = [as_label(cell)]
         elif not (items := self._labels_in(as_text(cell))) and not re.fullmatch(r"\[\s*]", as_text(cell)):
             return None
-        keys = list(dict.fromkeys(map(self.key, items)))
+        if unknown := [item for item in items if not self._meant(item)]:
+            nearests = (self._meanings[nearest(item, self._meanings)] for item in unknown[:MOST_NAMED])
+            named = zip(unknown, nearests, strict=False)
+            mistakes = (
+                f"unknown label {examples([item])}; the nearest is {min(keys)!r}" for item, keys in named
+            )
+            raise CellError("; ".join(mistakes) + self._hint)
+        keys = list(dict.fromkeys(map(self._key, items)))
         if len(keys) > 1 and (alone := {NONE, SKIP} & set(keys)):
             raise CellError(f"{min(alone)} cannot go with another answer")
         return [] if keys == [NONE] else keys
 
-    def key(self, label: str) -> str:
-        if key := self._spelled(label):
-            return key
-        if (word := f"({label.strip('()').casefold()})") in (NONE, SKIP):
-            return word
-        described = (key for key, text in self._labels.items() if text.casefold() == label.casefold())
-        match = next(described, None) or nearest(label, self._labels)
-        raise CellError(f"unknown label {examples([label])}; the nearest is {match!r}{self._hint}")
+    def _key(self, label: str) -> str:
+        if len(meant := sorted(self._meant(label))) > 1:
+            raise CellError(f"{examples([label])} could be any of {examples(meant)}; write it exactly")
+        return meant[0]
 
     def _split(self, text: str) -> list[str]:
         if self._separator:
@@ -122,10 +132,18 @@ class KnownLabels(LabelLists):
         while start < len(pieces):
             # A label may have separators in it, so the longest run of pieces that is a label wins.
             runs = ["".join(pieces[start : start + size])[:-1] for size in range(1, self._most_pieces + 1)]
-            size = max((size for size, run in enumerate(runs, 1) if self._spelled(as_label(run))), default=1)
+            size = max((size for size, run in enumerate(runs, 1) if self._meant(as_label(run))), default=1)
             items.append(runs[size - 1])
             start += size
         return items
 
-    def _spelled(self, label: str) -> str | None:
+    def _meant(self, label: str) -> set[str]:
+        """The answers that this could stand for. Case is ignored only where no key is spelled exactly so."""
+        if key := self._exact(label):
+            return {key}
+        meant = {key for name in spellings(label) for key in self._meanings.get(name.casefold(), ())}
+        word = f"({label.strip('()').casefold()})"
+        return meant | {word} & {NONE, SKIP}
+
+    def _exact(self, label: str) -> str | None:
         return next((key for key in spellings(label) if key in self._labels), None)

@@ -92,6 +92,10 @@ class Record:
         """The latest description of each key, in the order in which the keys were added."""
         return dict(self._run("SELECT key, description FROM labels ORDER BY rowid"))
 
+    def label_words(self) -> set[str]:
+        """Every key and description that there has been."""
+        return {word for label in self._run("SELECT key, description FROM labels") for word in label}
+
     def add_labels(self, labels: Mapping[str, str]) -> None:
         self._run_many(
             "INSERT INTO labels VALUES (?, ?, ?)", ((*label, time.time()) for label in labels.items())
@@ -147,6 +151,13 @@ class Record:
         rows = ((number, text, json.dumps(labels)) for text, labels in suggestions.items())
         self._run_many("INSERT INTO asked VALUES (?, ?, ?)", rows)
         return number
+
+    def suggestions(self) -> dict[int, list[list[str]]]:
+        """What was suggested for a text, each time that it went out."""
+        found: dict[int, list[list[str]]] = {}
+        for text, labels in self._run("SELECT text, suggestions FROM asked"):
+            found.setdefault(text, []).append(json.loads(labels))
+        return found
 
     def release(self, batch: int) -> None:
         self._run("INSERT INTO releases VALUES (?, ?)", (batch, time.time()))

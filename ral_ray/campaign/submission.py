@@ -14,6 +14,7 @@ class Receipt:
     outdated: list[str]  # ids for which the file has an answer that was corrected since, or skips labels
     unchanged: int
     unanswered: int
+    unread: list[str]  # notes and other cells that are no part of a batch
 
 
 def submit(record: Record, returned: Returned, source: str, again: bool) -> Receipt:
@@ -30,6 +31,7 @@ def submit(record: Record, returned: Returned, source: str, again: bool) -> Rece
         outdated=[text.id for text in record.texts(differing) if text.number not in changed],
         unchanged=len(returned.answers) - len(differing),
         unanswered=returned.unanswered,
+        unread=returned.unread,
     )
 
 

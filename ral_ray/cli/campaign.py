@@ -100,6 +100,8 @@ def submit(
         f"{receipt.labelled} labelled, {receipt.skipped} skipped, {len(receipt.corrected)} corrected"
         f"{corrected}, {receipt.unchanged} unchanged, {receipt.unanswered} not answered yet."
     )
+    if receipt.unread:
+        console.print(f"Did not record what else the file holds: {examples(receipt.unread)}.")
     if receipt.outdated:
         console.print(
             f"Kept {counted(len(receipt.outdated), 'answer')} that this file would skip, or turn back to an "

@@ -3,8 +3,10 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,6 +17,11 @@ MAX_SHEET_ROWS = 1_048_575
 _FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class Sheet(NamedTuple):
+    widths: Mapping[str, int]  # by the column's name
+    rows: Iterable[Sequence[str]]
 
 
 def to_csv(table: "pd.DataFrame") -> bytes:
@@ -32,10 +39,15 @@ def to_csv(table: "pd.DataFrame") -> bytes:
     return text.encode()
 
 
-def to_sheet(suffix: str, widths: Mapping[str, int], rows: Iterable[Sequence[str]]) -> bytes:
-    """A `.csv` or `.xlsx` file for people to open, with a column for each key of `widths`."""
+def to_sheet(
+    suffix: str,
+    widths: Mapping[str, int],
+    rows: Iterable[Sequence[str]],
+    more_sheets: Mapping[str, Sheet] | None = None,
+) -> bytes:
+    """A `.csv` or `.xlsx` file for people to open. Only a workbook gets the `more_sheets`."""
     if suffix == ".xlsx":
-        return _to_workbook(widths, rows)
+        return _to_workbook({"Texts": Sheet(widths, rows), **(more_sheets or {})})
     import pandas as pd
 
     content = to_csv(pd.DataFrame(rows, columns=list(widths), dtype=object))
@@ -59,27 +71,44 @@ def without_control_characters(text: str) -> str:
     return _NOT_IN_XML.sub(" ", text)
 
 
-def _to_workbook(widths: Mapping[str, int], rows: Iterable[Sequence[str]]) -> bytes:
+def as_workbook_text(text: str) -> str:
+    return without_control_characters(text)[:MAX_CELL_CHARACTERS]
+
+
+def workbook_cells(file: Path) -> Iterator[tuple[str, str]]:
+    """All that was typed into a workbook, formulas and comments too, each with the title of its sheet."""
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):  # They are about styles.
+        workbook = load_workbook(file)
+    for sheet in workbook.worksheets:
+        for cell in sheet._cells.values():  # `iter_rows` would create every cell up to the last formatted one
+            typed = (cell.value, cell.comment and cell.comment.text)
+            yield from ((sheet.title, str(value)) for value in typed if value is not None)
+
+
+def _to_workbook(sheets: Mapping[str, Sheet]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import Cell, WriteOnlyCell
     from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
 
-    workbook = Workbook(write_only=True)
-    sheet, wrapped = workbook.create_sheet("Texts"), Alignment(wrap_text=True, vertical="top")
-    sheet.freeze_panes = "A2"
-    for position, width in enumerate(widths.values(), 1):
-        sheet.column_dimensions[get_column_letter(position)].width = width
+    workbook, wrapped = Workbook(write_only=True), Alignment(wrap_text=True, vertical="top")
 
     def text_cell(text: str) -> Cell:
-        cell = WriteOnlyCell(sheet, without_control_characters(text)[:MAX_CELL_CHARACTERS] or None)
+        cell = WriteOnlyCell(workbook.worksheets[-1], as_workbook_text(text) or None)
         # The type keeps `=1+1` from being stored as a formula, and the format keeps a typed 007 as it is.
         cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
         return cell
 
-    sheet.append(list(map(text_cell, widths)))
-    for row in rows:
-        sheet.append(list(map(text_cell, row)))
+    for title, (widths, rows) in sheets.items():
+        sheet = workbook.create_sheet(title)
+        sheet.freeze_panes = "A2"
+        for position, width in enumerate(widths.values(), 1):
+            sheet.column_dimensions[get_column_letter(position)].width = width
+        sheet.append(list(map(text_cell, widths)))
+        for row in rows:
+            sheet.append(list(map(text_cell, row)))
     workbook.save(content := io.BytesIO())
     return content.getvalue()
 

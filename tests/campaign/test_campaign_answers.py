@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -95,7 +96,8 @@ def test_the_record_only_grows_and_no_file_counts_twice(fresh, tmp_path_factory,
     ("row", "message"),
     [
         ("002,,pmup", "unknown label 'pmup'; the nearest is 'pump'"),
-        ("002,,Fluid loss", "unknown label 'Fluid loss'; the nearest is 'leak'"),
+        ("002,,Fluid los", "unknown label 'Fluid los'; the nearest is 'leak'"),
+        ("002,leak water at plant 2,leak", "the id '002' has another text here.*another campaign's batch"),
         ("0399,,pump", "unknown id '0399'; the nearest is '039'"),
         ("0399,,", "unknown id '0399'"),
         ("5,pump pressure at site 5,pump", "the id '5' is unknown; the nearest is '005'"),
@@ -117,6 +119,73 @@ def test_a_file_saved_another_way_gives_the_same_answers(campaign, tmp_path):
     (file := tmp_path / "back.csv").write_bytes(content.encode())
     campaign.submit(file)
     assert answers_of(campaign) == {"007": ["leak", "pump"], "008": []}
+
+
+def test_all_mistakes_are_listed_at_once(campaign, tmp_path):
+    (file := tmp_path / "back.csv").write_text("id,labels\n001,pmup|leek\n002,leak\n0399,pum\n")
+    with pytest.raises(UserError, match=r"(?s)3 mistakes.*row 2.*pmup.*leek.*row 4.*0399.*row 4.*'pum'"):
+        campaign.submit(file)
+
+
+def test_another_case_or_a_description_will_do_where_it_is_unambiguous():
+    known = KnownLabels({"baking": "Bread, cakes", "us": "", "US": "", "None": "", "a": "Same", "b": "Same"})
+    assert known.parse("Baking") == known.parse("bread, Cakes") == ["baking"]
+    assert known.parse("US; Bread, cakes, us") == ["US", "baking", "us"]
+    assert (known.parse("None"), known.parse("(none)")) == (["None"], [])
+    for cell in ("Us", "same", "none"):
+        with pytest.raises(ValueError, match="could be any of"):
+            known.parse(cell)
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("id,text,labels,suggestions\n001,,,pump", "suggestions"),
+        ("id,text,labels,suggestions\n001,,leak, pump,", "suggestions"),
+        ("id,text,labels,suggestions\n001,,leak, pmup,", "suggestions"),
+        ("id,labels,Ann\n001,,pump", "Ann"),
+        ("id,labels,Ann\n001,leak,pump", "Ann"),
+        ("id,labels,pump\n001,,x", "pump"),
+    ],
+)
+def test_an_answer_in_another_column_is_not_dropped(campaign, tmp_path, content, column):
+    (file := tmp_path / "back.csv").write_text(content)
+    with pytest.raises(UserError, match=f"row 2: .* was typed under '{column}'"):
+        campaign.submit(file)
+    if column == "Ann":
+        campaign.submit(file, columns={"labels": "Ann"})
+        assert answers_of(campaign) == {"001": ["pump"]}
+
+
+def test_the_answers_file_shows_an_unquoted_comma(campaign, tmp_path):
+    hand_in(campaign, {"001": ["leak"]})
+    campaign.answers(file := tmp_path / "answers.csv")
+    file.write_text(file.read_text().replace(",leak", ",leak, pump"))
+    with pytest.raises(UserError, match=r"more cells|typed under"):
+        campaign.submit(file)
+
+
+@pytest.mark.parametrize("place", ["column", "sheet", "comment", "below", "list of labels"])
+def test_notes_in_a_workbook_are_reported_and_never_written_over(campaign, tmp_path, place):
+    campaign.next(file := tmp_path / "batch.xlsx", 2)
+    fill_in(file, ["pump", "leak"])
+    workbook = openpyxl.load_workbook(file)
+    assert list(workbook["Labels"].values)[1:] == [("pump", "Pumps"), ("leak", "Fluid loss")]
+    match place:
+        case "column":
+            workbook.active["E1"], workbook.active["E2"] = "Remarks", "ask Ann"
+        case "sheet":
+            workbook.create_sheet("Mine")["A1"] = "ask Ann"
+        case "comment":
+            workbook.active["C2"].comment = openpyxl.comments.Comment("ask Ann", "Bo")
+        case "below":
+            workbook.active["B9"] = "ask Ann"
+        case _:
+            workbook["Labels"]["C2"] = "ask Ann"
+    workbook.save(file)
+    assert campaign.submit(file).unread == ["ask Ann"]
+    with pytest.raises(UserError, match="more than a batch, such as 'ask Ann'"):
+        campaign.next(file)
 
 
 def test_an_empty_file_is_taken_for_a_failed_export(campaign):
@@ -216,8 +285,6 @@ def test_formulas_html_and_odd_ids_stay_text_and_come_back(tmp_path, suffix):
         assert file.read_bytes().startswith(b"\xef\xbb\xbf")
         assert not any(cell.startswith(tuple("=+-@")) for row in read_sheet(file) for cell in row)
     else:
-        import openpyxl
-
         cells = [cell for row in openpyxl.load_workbook(file).active for cell in row if cell.value]
         assert {cell.data_type for cell in cells} == {"s"}
         assert {"=1+1", "007", "=A1"} <= {cell.value for cell in cells}

@@ -66,8 +66,8 @@ def test_held_out_splits_stay_out(tmp_path):
 
 
 def test_a_failed_start_can_be_made_again_but_a_good_one_cannot(tmp_path, monkeypatch):
-    table = [{"text": "one", "labels": ["pump"]}, {"text": "two", "labels": ["Leak"]}]
-    with pytest.raises(UserError, match="row 2: unknown label 'Leak'; the nearest is 'leak'"):
+    table = [{"text": "one", "labels": ["pump"]}, {"text": "two", "labels": ["Leek"]}]
+    with pytest.raises(UserError, match="row 2: unknown label 'Leek'; the nearest is 'leak'"):
         start(tmp_path, table)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="at most 1 texts"):
         patch.setattr(intake, "MAX_TEXTS", 1)

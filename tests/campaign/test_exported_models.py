@@ -116,6 +116,18 @@ def test_every_row_is_predicted_in_order_whatever_its_labels(exported, tmp_path,
         predict_file(Model(exported), file, file)
 
 
+def test_predictions_replace_only_untouched_predictions(exported, tmp_path):
+    (tmp_path / "data").mkdir()
+    model, file = Model(exported), write_lines(tmp_path / "data/train.jsonl", unlabelled(NEW))
+    with pytest.raises(UserError, match="would replace the texts"):
+        predict_file(model, file.parent, file)
+    for _ in range(2):
+        predict_file(model, file, out := tmp_path / "out.csv")
+    fill_in(out, ["checked"])
+    with pytest.raises(UserError, match="changed since"):
+        predict_file(model, file, out)
+
+
 def test_a_newer_or_damaged_model_is_refused(exported, tmp_path):
     stored = json.loads((exported / "model.json").read_text())
     for change, message in ({"format": 2}, "newer ral-ray"), ({}, "damaged or incomplete"):

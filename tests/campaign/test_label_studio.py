@@ -62,13 +62,23 @@ def test_disagreement_and_other_exports_are_refused(sent, tmp_path):
     assert answers_of(campaign) == {}
 
 
-def test_renamed_choices_are_refused_and_added_ones_are_ignored(sent, tmp_path):
+def test_every_group_of_ticks_counts_and_an_empty_result_is_no_answer(sent, tmp_path):
     campaign, ids, tasks = sent
     other = annotation("leak")["result"][0] | {"from_name": "Topics"}
-    with pytest.raises(UserError, match="row 1: its ticks are not under 'labels'"):
-        campaign.submit(export(tmp_path, tasks, [[{"result": [other]}]]))
-    campaign.submit(export(tmp_path, tasks, [[{"result": [other, *annotation("pump")["result"]]}]]))
-    assert answers_of(campaign) == {ids[0]: ["pump"]}
+    tree = {"from_name": "tree", "type": "taxonomy", "value": {"taxonomy": [["faults", "pump"], ["leak"]]}}
+    note = {"from_name": "note", "type": "textarea", "value": {"text": ["ask Ann"]}}
+    results = [other, *annotation("pump")["result"]], [tree, note], None
+    receipt = campaign.submit(file := export(tmp_path, tasks, [[{"result": made}] for made in results]))
+    assert answers_of(campaign) == {ids[0]: ["leak", "pump"], ids[1]: ["leak", "pump"]}
+    assert receipt.unanswered == 1 and "ask Ann" in receipt.unread[0]
+    with pytest.raises(UserError, match="more than a batch"):
+        campaign.next(file)
+
+
+def test_an_edited_config_is_kept(sent, tmp_path):
+    (sent[0].folder / "label-studio.xml").write_text("<View>mine</View>")
+    sent[0].next(tmp_path / "tasks.json", 2)
+    assert [file.read_text() for file in sent[0].folder.glob("kept/*")] == ["<View>mine</View>"]
 
 
 def test_ground_truth_settles_a_disagreement_and_labels_win_over_a_skipped_copy(sent, tmp_path):
