@@ -4,6 +4,7 @@ strategies: [ral, ral-nostrats, coinflip, random, alps, dal, subword, random-cnn
 seeds: [0, 1, 2]
 update_sizes: [25, 100]
 budget: 400
+agent: {epsilon_steps: 1000}  # 2.5 steps a label, as the paper's 2,500 for a budget of 1,000
 data: {root: data, min_label_count: 50, max_pool: 4000, max_validation: 500, max_test: 1500}
 ceiling: true
 classifier:
