@@ -205,7 +205,7 @@ class Campaign:
     def _copy_to_mlflow(self) -> None:
         if not self._track:
             return
-        from ral_ray.tracking.campaigns import copy_progress
+        from ral_ray.tracking.mirror import copy_progress
 
         with self._turn():
             with self._record() as record:

@@ -24,6 +24,6 @@ def report(output: Annotated[str, typer.Argument(help="A run's output")]) -> Non
 @app.command()
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     """Open the MLflow UI on loopback."""
-    from ral_ray.tracking.location import open_ui
+    from ral_ray.tracking.store import open_ui
 
     open_ui(port)

@@ -144,7 +144,10 @@ def _view_state(key: str) -> dict[str, Any]:
     chart = {"type": "LINE", "metricSectionId": "curves", "xAxisKey": "step", "runsCountToCompare": 100}
     return {
         "searchFilter": f"tags.`{VIEW_TAG}` = '{key}'",
-        "groupBy": {"aggregateFunction": "average", "groupByKeys": [{"mode": "tag", "groupByData": CURVE_TAG}]},
+        "groupBy": {
+            "aggregateFunction": "average",
+            "groupByKeys": [{"mode": "tag", "groupByData": CURVE_TAG}],
+        },
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,  # or the UI would sort the diagnostics to the top
         "compareRunSections": [section],

@@ -1,41 +1,40 @@
 """Copies a run's records to MLflow in the background. If MLflow is away, it catches up later."""
 
+import hashlib
 import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from mlflow.entities import Run, RunTag
+import numpy as np
 
+from ral_ray.config.section import flatten
 from ral_ray.experiment.folder import Manifest, RunFolder
+from ral_ray.experiment.rounds import Round, TrialRecord
 from ral_ray.experiment.trials import Trial
-from ral_ray.tracking.client import configure_client, connect
-from ral_ray.tracking.rows import round_metrics, trial_parameters
+from ral_ray.tracking import store
+from ral_ray.tracking.mirror import ROOT, Mirror, Point, Series, unavailable
 
 SECONDS_BETWEEN_COPIES = 5
 ARTIFACTS = ("report.html", "curves.csv", "run.json")
-SWEEP_TAG, TRIAL_TAG, ROUNDS_TAG = "ral_ray.sweep", "ral_ray.trial", "ral_ray.rounds"
-STARTED_TAG = "ral_ray.started"
-PARENT = "sweep"
-
-
-@dataclass
-class _Copy:
-    run_id: str
-    status: str
-    rounds: int = 0
-    started: str | None = None  # tells a trial whose folder was deleted from the one that replaced it
+SCORES = ("macro_f1", "micro_f1", "validation_macro_f1", "validation_loss", "threshold", "classes_covered")
+PHASES = ("select", "train", "evaluate", "checkpoint")
+ERROR_TAG = "ral_ray.error"
+_LONGEST_TAG = 5000  # on any MLflow server
 
 
 class Tracker:
+    """After `close`, `link` is a line for the user with the address of the curves, if MLflow has them."""
+
     def __init__(self, folder: RunFolder, manifest: Manifest, say: Callable[[str], None]) -> None:
-        configure_client(timeout_seconds=20)
+        self.link: str | None = None
         self._folder, self._manifest, self._say = folder, manifest, say
         self._changed: SimpleQueue[Trial] = SimpleQueue()
         self._behind = {trial.folder: trial for trial in manifest.trials}
-        self._copies: dict[str, _Copy] = {}
+        self._mirror: Mirror | None = None
         self._warned = False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -48,8 +47,7 @@ class Tracker:
         """Copies what is left, and the report. Trials that did not finish get the status given."""
         self._closing.set()
         self._thread.join()
-        self._behind = {trial.folder: trial for trial in self._manifest.trials}
-        if not self._attempt(lambda: self._finish(unfinished_status)):
+        if not self._attempt(lambda mirror: self._finish(mirror, unfinished_status)):
             self._say("MLflow is behind the run's files. Run the same command again to bring it up to date.")
 
     def _follow(self) -> None:
@@ -58,90 +56,125 @@ class Tracker:
             if self._closing.wait(SECONDS_BETWEEN_COPIES):
                 return
 
-    def _attempt(self, work: Callable[[], None]) -> bool:
+    def _attempt(self, work: Callable[[Mirror], None]) -> bool:
         try:
-            if not self._copies:
-                self._connect()
-            work()
+            self._mirror = self._mirror or self._connect()
+            work(self._mirror)
         except Exception as error:  # no failure of MLflow, its database or its server may end a sweep
-            self._copies = {}  # a request may have gone through without an answer, so ask again what is there
             if not self._warned:
-                reason = " ".join(str(error).split())[:200]
-                self._say(f"MLflow is not available, and will catch up when it is: {reason}")
-            self._warned = True
+                self._say(unavailable(error))
+            self._mirror, self._warned = None, True
             return False
         return True
 
-    def _connect(self) -> None:
-        self._client, self._experiment = connect()
-        for run in reversed(self._existing_runs()):  # they come latest first, and the latest counts
-            tags = run.data.tags
-            rounds, started = int(tags.get(ROUNDS_TAG, 0)), tags.get(STARTED_TAG)
-            self._copies[tags[TRIAL_TAG]] = _Copy(run.info.run_id, run.info.status, rounds, started)
-        if PARENT not in self._copies:
-            self._create(PARENT, self._manifest.name, {"ral_ray.output": self._folder.store.address})
+    def _connect(self) -> Mirror:
+        manifest = self._manifest
+        mirror = Mirror("sweep", manifest.id, self._folder.store.address, manifest.name, timeout_seconds=20)
+        mirror.keep_only(trial.folder for trial in manifest.trials)
+        store.save_views(mirror.client, mirror.experiment, self._views(mirror), int(time.time() * 1000))
+        return mirror
 
-    def _existing_runs(self) -> list[Run]:
-        condition = f"tags.`{SWEEP_TAG}` = '{self._manifest.id}'"
-        runs = list(page := self._client.search_runs([self._experiment], condition))
-        while page.token:
-            runs += (page := self._client.search_runs([self._experiment], condition, page_token=page.token))
-        return runs
+    def _views(self, mirror: Mirror) -> dict[str, str]:
+        """Names by key. Each dataset has a view, since a mean over datasets would say little."""
+        trials = [trial for trial in self._manifest.trials if not trial.is_ceiling]
+        return {_view(mirror, trial): f"{self._manifest.name}: {trial.dataset}" for trial in trials}
 
-    def _create(self, key: str, name: str, tags: dict[str, str], started: float | None = None) -> None:
-        tags = {SWEEP_TAG: self._manifest.id, TRIAL_TAG: key, **tags}
-        run = self._client.create_run(self._experiment, int(started * 1000) if started else None, tags, name)
-        self._copies[key] = _Copy(run.info.run_id, run.info.status)
-
-    def _catch_up(self) -> None:
+    def _catch_up(self, mirror: Mirror) -> None:
         while not self._changed.empty():
             trial = self._changed.get()
             self._behind[trial.folder] = trial
         for trial in list(self._behind.values()):
-            self._copy(trial)
+            if (record := self._folder.record(trial)).rounds:
+                self._copy(mirror, record, "RUNNING")
             del self._behind[trial.folder]
 
-    def _copy(self, trial: Trial) -> None:
-        record = self._folder.record(trial)
-        if not record.rounds:
-            return
-        started = str(record.rounds[0].finished_at)
-        if trial.folder not in self._copies or self._copies[trial.folder].started not in (None, started):
-            self._create_child(trial, record.rounds[0].finished_at)
-        copy = self._copies[trial.folder]
-        if fresh := record.rounds[copy.rounds :]:
-            metrics = [metric for played in fresh for metric in round_metrics(played)]
-            self._client.log_batch(copy.run_id, metrics, [] if copy.rounds else trial_parameters(trial))
-            tags = [RunTag(ROUNDS_TAG, str(len(record.rounds))), RunTag(STARTED_TAG, started)]
-            self._client.log_batch(copy.run_id, tags=tags)
-            copy.rounds, copy.started = len(record.rounds), started
-        if record.finished:
-            self._set_status(copy, "FINISHED", int(record.rounds[-1].finished_at * 1000))
-        elif fresh:
-            self._set_status(copy, "RUNNING")
+    def _copy(self, mirror: Mirror, record: TrialRecord, unfinished_status: str) -> None:
+        trial, corpus = record.trial, self._manifest.corpora[record.trial.dataset]
+        failed = not record.finished and unfinished_status == "FAILED"
+        error = self._folder.store.read(f"{trial.folder}/error.txt") if failed else None
+        series = Series(
+            name=trial.name,
+            status="FINISHED" if record.finished else unfinished_status,
+            parameters=_parameters(trial),
+            rounds=_points(record, trial.labels_to_buy(corpus.texts["pool"])),
+            tags={
+                store.VIEW_TAG: None if trial.is_ceiling else _view(mirror, trial),
+                store.CURVE_TAG: trial.strategy + (f" ({trial.update_size})" if trial.update_size else ""),
+                ERROR_TAG: error.decode()[-_LONGEST_TAG:] if error else None,
+            },
+            started=record.rounds[0].finished_at if record.rounds else None,
+            corpus=corpus,
+        )
+        mirror.update(trial.folder, series)
 
-    def _create_child(self, trial: Trial, started: float) -> None:
-        self._create(trial.folder, trial.name, {"mlflow.parentRunId": self._copies[PARENT].run_id}, started)
-
-    def _set_status(self, copy: _Copy, status: str, milliseconds: int | None = None) -> None:
-        if copy.status != status:
-            self._client.set_terminated(copy.run_id, status, milliseconds)
-            copy.status = status
-
-    def _finish(self, unfinished_status: str) -> None:
-        self._catch_up()
-        unfinished = [
-            record.trial for record in self._folder.records(self._manifest.trials) if not record.finished
-        ]
-        for trial in unfinished:
-            if trial.folder not in self._copies and unfinished_status == "FAILED":
-                self._create_child(trial, 0)
-            if trial.folder in self._copies:
-                self._set_status(self._copies[trial.folder], unfinished_status)
-        parent = self._copies[PARENT]
+    def _finish(self, mirror: Mirror, unfinished_status: str) -> None:
+        status = "FINISHED"
+        for record in self._folder.records(self._manifest.trials):
+            if record.rounds or unfinished_status == "FAILED":
+                self._copy(mirror, record, unfinished_status)
+            else:
+                mirror.remove([record.trial.folder])
+            status = status if record.finished else unfinished_status
         with TemporaryDirectory() as files:
             for name in ARTIFACTS:
                 if content := self._folder.store.read(name):
                     Path(files, name).write_bytes(content)
-            self._client.log_artifacts(parent.run_id, files)
-        self._set_status(parent, unfinished_status if unfinished else "FINISHED")
+            mirror.client.log_artifacts(mirror.root_id, files)
+        mirror.update(ROOT, Series(self._manifest.name, status))
+        address = store.link(mirror.experiment, next(iter(self._views(mirror)), None))
+        self.link = f"MLflow: {address}" if store.server() else f"MLflow, after `ral-ray ui`: {address}"
+
+
+def _view(mirror: Mirror, trial: Trial) -> str:
+    return hashlib.sha256(f"{mirror.root_id}/{trial.dataset}".encode()).hexdigest()[:10]
+
+
+def _parameters(trial: Trial) -> dict[str, Any]:
+    identity: dict[str, Any] = {"dataset": trial.dataset, "strategy": trial.strategy, "seed": trial.seed}
+    identity |= {"update_size": trial.update_size or "agent", "base_strategy": trial.method.strategy}
+    return flatten(trial.method.in_effect()) | identity
+
+
+def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:
+    """Each round's metrics. Its scores are interpolated to the label counts that all seeds share.
+
+    MLflow averages runs step by step. An agent trains at other counts in each seed, so its mean would
+    jump from one seed's curve to another's.
+    """
+    trial = record.trial
+    rounds: list[list[Point]] = []
+    step = trial.update_size or trial.method.agent.window
+    for before, played in zip([None, *record.rounds], record.rounds, strict=False):
+        if before is None or before.episode != played.episode:
+            scores = {played.labels: {name: getattr(played, name) for name in SCORES}}
+            grid = [*range(played.labels, final_size, step), final_size]
+        else:
+            counts = [count for count in grid if before.labels < count <= played.labels]
+            scores = {count: _scores_at(count, before, played) for count in counts}
+        # The number of labels starts over with each episode, so later ones need names of their own.
+        prefix = f"episode{played.episode}/" if played.episode else ""
+        rounds.append(
+            [
+                (labels, {prefix + name: value for name, value in values.items()}, played.finished_at)
+                for labels, values in [*scores.items(), (played.labels, _diagnostics(played))]
+            ]
+        )
+    return rounds
+
+
+def _scores_at(labels: int, before: Round, after: Round) -> dict[str, float]:
+    return {
+        name: np.interp(labels, [before.labels, after.labels], [getattr(before, name), getattr(after, name)])
+        for name in SCORES
+    }
+
+
+def _diagnostics(played: Round) -> dict[str, float]:
+    values: dict[str, float] = {"optimiser_steps": played.optimiser_steps}
+    values |= {"added": len(played.ids), "new_annotations": sum(played.new)}
+    values |= {f"seconds/{phase}": getattr(played, f"{phase}_seconds") for phase in PHASES}
+    values |= {f"seconds/ranker/{name}": timing.seconds for name, timing in played.rankers.items()}
+    values |= {f"agent/{name}": value for name, value in played.agent.items()}
+    if played.seen:
+        values |= {"agent/seen": played.seen, "agent/acceptance_rate": len(played.ids) / played.seen}
+    return values

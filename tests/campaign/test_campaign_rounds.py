@@ -190,15 +190,15 @@ def test_the_estimates_on_paper():
 def test_progress_reaches_mlflow_once_and_after_an_outage(tmp_path, monkeypatch, caplog):
     from mlflow import MlflowClient
 
-    from ral_ray.tracking import client as mlflow_client
+    from ral_ray.tracking import store
 
-    def away():
+    def away(timeout_seconds):
         raise sqlite3.OperationalError("disk I/O error")
 
     monkeypatch.chdir(tmp_path)
     campaign = Campaign(start(tmp_path, rows(60) + unlabelled(rows(20, start=60))).folder)
     with monkeypatch.context() as patch:
-        patch.setattr(mlflow_client, "connect", away)
+        patch.setattr(store, "connect", away)
         play(campaign, 5)
     assert "MLflow is not available" in caplog.text
     campaign.status()

@@ -161,7 +161,7 @@ def test_mlflow_follows_a_trial_that_starts_again_and_names_a_deleted_experiment
     for _ in range(2):
         Tracker(used, manifest, said.append).close("FAILED")
     names = [run.info.run_name for run in client.search_runs([parent.info.experiment_id])]
-    assert (names.count("hpo/random-u15/seed0"), names.count("hpo/wide/seed0"), said) == (2, 1, [])
+    assert (names.count("hpo/random-u15/seed0"), names.count("hpo/wide/seed0"), said) == (1, 1, [])
 
     client.delete_experiment(parent.info.experiment_id)
     Tracker(used, manifest, said.append).close("FAILED")

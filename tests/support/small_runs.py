@@ -159,5 +159,9 @@ def assert_mlflow_matches(uri, folder):
         logged = sorted(
             (point.step, point.value) for point in client.get_metric_history(run.info.run_id, "macro_f1")
         )
-        assert logged == [(played.labels, played.macro_f1) for played in record.rounds if played.episode == 0]
+        labels, scores = zip(*((r.labels, r.macro_f1) for r in record.rounds if r.episode == 0), strict=True)
+        step = record.trial.update_size or record.trial.method.agent.window
+        grid = [*range(labels[0], labels[-1], step), labels[-1]]
+        assert [count for count, _ in logged] == grid
+        assert np.allclose([score for _, score in logged], np.interp(grid, labels, scores))
     assert "report.html" in [file.path for file in client.list_artifacts(parent.info.run_id)]
