@@ -23,7 +23,8 @@ def parsed(settings: list[str] | None, *other_keys: str) -> dict[str, Any]:
     from ral_ray.config.parsing import parse_overrides
     from ral_ray.corpus.settings import DatasetConfig
 
-    found, known = parse_overrides(settings or ()), {*DatasetConfig.model_fields, *other_keys} - {"path"}
+    found = parse_overrides(settings or (), DatasetConfig)
+    known = {*DatasetConfig.model_fields, *other_keys} - {"path"}
     for key in found.keys() - known:
         hint = f"did you mean 'columns.{key}'?" if key in ("id", "text", "labels") else suggest(key, known)
         raise UserError(f"unknown key '{key}'; {hint}")

@@ -22,7 +22,9 @@ def preset_names() -> list[str]:
 
 def load_experiment(source: str, overrides: Sequence[str] = ()) -> Experiment:
     path = _find(source, Path())
-    settings = merge({"output": f"runs/{path.stem}"} | _read(path, ()), parse_overrides(overrides))
+    settings = merge(
+        {"output": f"runs/{path.stem}"} | _read(path, ()), parse_overrides(overrides, Experiment)
+    )
     experiment = validate(Experiment, settings)
     for name, variant in experiment.variants.items():
         validate(Variant, variant, f"variants.{name}.")
@@ -52,7 +54,7 @@ def _find(source: str, folder: Path) -> Path:
 def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if path in extended_by:
         raise UserError(f"{path}: extends itself")
-    settings = parse_yaml(path.read_bytes(), str(path))
+    settings = parse_yaml(path.read_bytes(), str(path), Experiment)
     if not isinstance(settings, dict):
         raise UserError(f"{path}: expected keys and values, such as 'datasets: [hpo]'")
     if "extends" not in settings:
