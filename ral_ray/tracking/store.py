@@ -8,9 +8,11 @@ import logging
 import os
 import sqlite3
 import sys
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from urllib.parse import quote, urlsplit
 
 from filelock import FileLock
@@ -28,7 +30,14 @@ VIEW_TAG, CURVE_TAG = "ral_ray.view", "curve"  # of a run: the view that shows i
 _KIND = {"mlflow.experimentKind": "custom_model_development"}  # runs, and not traces
 _VIEW_PREFIX = "mlflow.sharedViewState."  # the UI keeps its saved views in these tags of an experiment
 _LATEST_VIEW = "ral_ray.latest_view"
-_CHARTS = {"macro_f1": "Test macro-F1 by labelled texts", "micro_f1": "Test micro-F1 by labelled texts"}
+
+
+class View(NamedTuple):
+    """The mean curves of the runs whose `VIEW_TAG` is `key`, a curve for each value of their `CURVE_TAG`."""
+
+    key: str
+    name: str
+    curves: list[str]
 
 
 def embedded_database() -> Path | None:
@@ -43,7 +52,7 @@ def tracking_uri() -> str:
 
 def connect(timeout_seconds: int) -> "tuple[MlflowClient, str]":
     """The client, and the id of the experiment. What is missing is created."""
-    database, name = embedded_database(), _experiment_name()
+    database, name = embedded_database(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "ral-ray")
     # Two processes that create one database at the same moment break it.
     with FileLock(f"{database}.lock") if database else nullcontext():
         _configure(timeout_seconds)
@@ -59,15 +68,15 @@ def connect(timeout_seconds: int) -> "tuple[MlflowClient, str]":
         return client, found.experiment_id if found else client.create_experiment(name, artifacts, _KIND)
 
 
-def save_views(client: "MlflowClient", experiment: str, names: dict[str, str], milliseconds: int) -> None:
-    """For each key, a view of the mean curves of the runs that have it as their `VIEW_TAG`."""
-    stored = client.get_experiment(experiment).tags
-    for key, name in names.items():
+def save_views(client: "MlflowClient", experiment: str, views: Sequence[View]) -> None:
+    """The first is the one that `ral-ray ui` links to."""
+    stored, now = client.get_experiment(experiment).tags, int(time.time() * 1000)
+    for key, name, curves in views:
         if _VIEW_PREFIX + key not in stored:  # a person may have rearranged it since
-            view = {"name": name, "createdAt": milliseconds, "state": json.dumps(_view_state(key))}
+            view = {"name": name, "createdAt": now, "state": json.dumps(_view_state(key, curves))}
             client.set_experiment_tag(experiment, _VIEW_PREFIX + key, json.dumps(view))
-    if names:
-        client.set_experiment_tag(experiment, _LATEST_VIEW, next(iter(names)))
+    if views:
+        client.set_experiment_tag(experiment, _LATEST_VIEW, views[0].key)
 
 
 def link(experiment: str, view: str | None, port: int = PORT) -> str:
@@ -98,10 +107,6 @@ def open_ui(port: int) -> NoReturn:
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(), *options]
     os.execv(sys.executable, command)
-
-
-def _experiment_name() -> str:
-    return os.environ.get("MLFLOW_EXPERIMENT_NAME", "ral-ray")
 
 
 def _configure(timeout_seconds: int) -> None:
@@ -139,20 +144,19 @@ def _create(database: Path) -> None:
     draft.replace(database)
 
 
-def _view_state(key: str) -> dict[str, Any]:
-    section = {"uuid": "curves", "name": "Learning curves", "display": True, "columns": 2, "cardHeight": 460}
+def _view_state(key: str, curves: Iterable[str]) -> dict[str, Any]:
+    """In the format in which the UI of MLflow 3.19 saves a view."""
+    section = {"uuid": "curves", "name": "Test F1 by labelled texts", "display": True, "columns": 2}
     chart = {"type": "LINE", "metricSectionId": "curves", "xAxisKey": "step", "runsCountToCompare": 100}
+    # Without these the UI smooths each line, which then lags behind the scores.
+    chart |= {"lineSmoothness": 0, "useGlobalLineSmoothing": True, "useGlobalXaxisKey": True, "range": {}}
+    groups = [{"mode": "tag", "groupByData": CURVE_TAG}]
     return {
         "searchFilter": f"tags.`{VIEW_TAG}` = '{key}'",
-        "groupBy": {
-            "aggregateFunction": "average",
-            "groupByKeys": [{"mode": "tag", "groupByData": CURVE_TAG}],
-        },
+        "groupBy": {"aggregateFunction": "average", "groupByKeys": groups},
+        "groupsExpanded": {f"tag.{CURVE_TAG}.{curve}": False for curve in curves},
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,  # or the UI would sort the diagnostics to the top
         "compareRunSections": [section],
-        "compareRunCharts": [
-            chart | {"uuid": metric, "metricKey": metric, "displayName": title}
-            for metric, title in _CHARTS.items()
-        ],
+        "compareRunCharts": [chart | {"uuid": name, "metricKey": name} for name in ("macro_f1", "micro_f1")],
     }

@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
@@ -71,13 +70,17 @@ class Tracker:
         manifest = self._manifest
         mirror = Mirror("sweep", manifest.id, self._folder.store.address, manifest.name, timeout_seconds=20)
         mirror.keep_only(trial.folder for trial in manifest.trials)
-        store.save_views(mirror.client, mirror.experiment, self._views(mirror), int(time.time() * 1000))
+        store.save_views(mirror.client, mirror.experiment, self._views(mirror))
         return mirror
 
-    def _views(self, mirror: Mirror) -> dict[str, str]:
-        """Names by key. Each dataset has a view, since a mean over datasets would say little."""
-        trials = [trial for trial in self._manifest.trials if not trial.is_ceiling]
-        return {_view(mirror, trial): f"{self._manifest.name}: {trial.dataset}" for trial in trials}
+    def _views(self, mirror: Mirror) -> list[store.View]:
+        """One for each dataset, since a mean over datasets would say little."""
+        views: dict[str, store.View] = {}
+        for trial in self._manifest.trials:
+            if not trial.is_ceiling:
+                view = store.View(_view(mirror, trial), f"{self._manifest.name}: {trial.dataset}", [])
+                views.setdefault(view.key, view).curves.append(_curve(trial))
+        return list(views.values())
 
     def _catch_up(self, mirror: Mirror) -> None:
         while not self._changed.empty():
@@ -99,7 +102,7 @@ class Tracker:
             rounds=_points(record, trial.labels_to_buy(corpus.texts["pool"])),
             tags={
                 store.VIEW_TAG: None if trial.is_ceiling else _view(mirror, trial),
-                store.CURVE_TAG: trial.strategy + (f" ({trial.update_size})" if trial.update_size else ""),
+                store.CURVE_TAG: _curve(trial),
                 ERROR_TAG: error.decode()[-_LONGEST_TAG:] if error else None,
             },
             started=record.rounds[0].finished_at if record.rounds else None,
@@ -121,12 +124,16 @@ class Tracker:
                     Path(files, name).write_bytes(content)
             mirror.client.log_artifacts(mirror.root_id, files)
         mirror.update(ROOT, Series(self._manifest.name, status))
-        address = store.link(mirror.experiment, next(iter(self._views(mirror)), None))
+        address = store.link(mirror.experiment, next((view.key for view in self._views(mirror)), None))
         self.link = f"MLflow: {address}" if store.server() else f"MLflow, after `ral-ray ui`: {address}"
 
 
 def _view(mirror: Mirror, trial: Trial) -> str:
     return hashlib.sha256(f"{mirror.root_id}/{trial.dataset}".encode()).hexdigest()[:10]
+
+
+def _curve(trial: Trial) -> str:
+    return f"{trial.strategy} ({trial.update_size})" if trial.update_size else trial.strategy
 
 
 def _parameters(trial: Trial) -> dict[str, Any]:
