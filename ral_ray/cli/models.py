@@ -1,6 +1,8 @@
 """The commands for exported models."""
 
+import json
 import sys
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -41,3 +43,20 @@ def predict(
     with embedding_progress() as report:
         count, problems = predict_file(Model(model), file, out, report, **parsed(settings))
     print(*problems, f"Labelled {counted(count, 'row')}.", sep="\n", file=sys.stderr)
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Argument(help="An exported model's folder")],
+    file: Annotated[str, typer.Argument(help="Labelled texts that the model has not seen")],
+    settings: Settings = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON")] = False,
+) -> None:
+    """Show a model's precision, recall and F1 for each label."""
+    from ral_ray.exported.evaluation import evaluate_file
+    from ral_ray.exported.model import Model
+
+    with embedding_progress() as report:
+        found, notes = evaluate_file(Model(model), file, report, **parsed(settings))
+    sys.stderr.writelines(f"{note}\n" for note in notes)
+    console.print(json.dumps(asdict(found), indent=1) if as_json else str(found))

@@ -128,6 +128,16 @@ def test_predictions_replace_only_untouched_predictions(exported, tmp_path):
         predict_file(model, file, out)
 
 
+def test_evaluate_scores_a_labelled_file_and_names_what_it_leaves_out(exported, tmp_path, capsys):
+    table = [*NEW, {"text": "pump pressure at site 9", "labels": ["leak", "rust"]}, {"text": "no answer"}]
+    with pytest.raises(SystemExit, match="0"):
+        main(["evaluate", str(exported), str(write_lines(tmp_path / "gold.jsonl", table)), "--json"])
+    printed = capsys.readouterr()
+    found = json.loads(printed.out)["labels"]
+    assert (found["leak"]["recall"]["value"], found["pump"]["precision"]["value"]) == (4 / 5, 2 / 3)
+    assert "'rust'" in printed.err and "1 row with no answer" in printed.err
+
+
 def test_a_newer_or_damaged_model_is_refused(exported, tmp_path):
     stored = json.loads((exported / "model.json").read_text())
     for change, message in ({"format": 2}, "newer ral-ray"), ({}, "damaged or incomplete"):
