@@ -99,4 +99,4 @@ def _read(dataset: DatasetConfig, known: KnownLabels) -> tuple[Rows, dict[int, A
             f"{dataset.path}: every row says that no label applies{HINT}; "
             "if they are, do the same and then `submit` the file"
         )
-    return rows, answers, reader.problems
+    return rows, answers, reader.notes

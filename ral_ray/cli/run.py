@@ -70,8 +70,8 @@ def _load_corpora(experiment: Experiment, console: Console) -> dict[str, Corpus]
     corpora = {}
     for dataset in experiment.datasets:
         corpus = corpora[dataset.name] = load_corpus(dataset, experiment.data)
-        for problem in corpus.problems:
-            console.print(f"{dataset.name}: {problem}")
+        for note in (corpus.source, *corpus.problems):
+            console.print(f"{dataset.name}: {note}")
         for name, split in corpus.splits.items():
             if split.labels.nnz == 0 and (name, experiment.data.max_validation) != ("validation", 0):
                 raise UserError(

@@ -72,7 +72,9 @@ def _typed_value(text: str, key: str, types: list[Any]) -> Any:
     if _is_text(types):
         is_collection = text.startswith("[") and text.endswith("]") and bool(_types_at(types, 0))
     is_quoted = re.fullmatch(r"'.*'|\".*\"", text)
-    is_plain = any(re.fullmatch(PLAIN_VALUES[kind], text) for kind in ("null", "bool", "int", "float"))
+    is_plain = text != "~" and any(
+        re.fullmatch(PLAIN_VALUES[kind], text) for kind in ("null", "bool", "int", "float")
+    )
     return parse_yaml(text, key, *types) if is_collection or is_quoted or is_plain else text
 
 

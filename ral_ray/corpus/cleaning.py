@@ -1,7 +1,5 @@
 """Removes the rows that would corrupt a result, and says what it removed."""
 
-import unicodedata
-from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -71,21 +69,3 @@ def unique_ids(
         copies.setdefault(name, 1)
     problems.append(f"Renamed {counted(len(renamed), 'repeated id')} ({examples(renamed)}).")
     return pa.array(names, pa.large_string())
-
-
-def suspicious_labels(keys: list[str]) -> list[str]:
-    """Problems about labels that look like typing slips. They are not merged, since they may be meant."""
-    problems = []
-    spellings = defaultdict(list)
-    for key in keys:
-        spellings[unicodedata.normalize("NFKC", key).casefold().rstrip(".")].append(key)
-    if alike := [key for group in spellings.values() if len(group) > 1 for key in group]:
-        problems.append(f"Some labels differ only in case or a full stop ({examples(alike, 6)}).")
-    known = set(keys)
-    compounds = [key for key in keys if " " in key and known.issuperset(key.split())]
-    if compounds and 2 * len(compounds) > sum(" " in key for key in keys):
-        problems.append(
-            f"Some labels are other labels joined by spaces ({examples(compounds)}); "
-            "if they are lists, set `label_separator` to a space."
-        )
-    return problems

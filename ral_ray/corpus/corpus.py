@@ -28,3 +28,4 @@ class Corpus:
     label_names: list[str]  # the description where the dataset has one, else the key
     splits: dict[SplitName, Split]
     problems: list[str]  # a sentence for each thing that was dropped or looks wrong
+    source: str = ""  # a line on where the ids, texts and labels came from

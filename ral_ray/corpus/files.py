@@ -19,7 +19,7 @@ _JSON = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=
 def reading(file: Path, *format_errors: type[Exception]) -> Iterator[None]:
     failures: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, *format_errors)
     try:
-        limits.check_file_size(file)
+        limits.check_file_size(file, file.stat().st_size if file.is_file() else 0)
         yield
     except failures as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
@@ -44,9 +44,13 @@ def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
 
 
 def lines_of(text: TextIO, file: Path) -> Iterator[str]:
-    """Bounded, since a small gzip file can hold a line that no memory does."""
-    while line := text.readline(limits.MAX_PARSED_WHOLE + 1):
-        limits.check_parsed_whole(file, len(line))
+    """Bounded, since a small gzip file can hold a line, or a number of them, that no memory does."""
+    size, longest, most = 0, limits.MAX_PARSED_WHOLE, limits.MAX_FILE_BYTES
+    while line := text.readline(longest + 1):
+        size += len(line)
+        if size > most or len(line) > longest:
+            limits.check_file_size(file, size)
+            limits.check_parsed_whole(file, len(line))
         yield line
 
 

@@ -8,12 +8,12 @@ from ral_ray.errors import UserError
 MAX_TEXT_CHARACTERS = 10_000_000
 MAX_LABEL_CHARACTERS = 1000
 MAX_LABELS = 100_000  # in a dataset, before the rare ones are dropped
-MAX_FILE_BYTES = 50 * 10**9
+MAX_FILE_BYTES = 50 * 10**9  # unpacked
 MAX_PARSED_WHOLE = 10**9  # bytes of an unpacked workbook; characters of a JSON document or of one line
 
 
-def check_file_size(file: Path) -> None:
-    if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
+def check_file_size(file: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
         raise UserError(
             f"{file}: larger than the limit of {MAX_FILE_BYTES / 10**9:g} GB; give a sample of it"
         )

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ral_ray.config.parsing import validate
-from ral_ray.corpus.cleaning import suspicious_labels, unique_ids, usable_rows
+from ral_ray.corpus.cleaning import unique_ids, usable_rows
 from ral_ray.corpus.corpus import Corpus, Split, SplitName
 from ral_ray.corpus.formats import READERS
 from ral_ray.corpus.reader import Reader
 from ral_ray.corpus.rows import SPLITS, Rows, gather
 from ral_ray.corpus.settings import DataConfig, DatasetConfig, locate
+from ral_ray.corpus.tables.symptoms import suspicious_labels
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
 from ral_ray.util.plugins import load_class
@@ -77,7 +78,9 @@ def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
     keys = [rows.label_keys[column] for column in columns]
     problems += suspicious_labels(keys)
     names = reader.label_names()
-    return Corpus(dataset.name, keys, [names.get(key) or key for key in keys], splits, problems)
+    return Corpus(
+        dataset.name, keys, [names.get(key) or key for key in keys], splits, problems, reader.source
+    )
 
 
 def _frequent_labels(rows: Rows, usable: NDArray[np.bool_], min_count: int) -> list[int]:

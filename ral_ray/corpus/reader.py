@@ -1,9 +1,9 @@
 """What a format implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.files import open_text, read_json
@@ -12,6 +12,7 @@ from ral_ray.corpus.settings import BINARY_SUFFIXES, DatasetConfig, split_suffix
 from ral_ray.errors import UserError
 
 HEAD_CHARACTERS = 200_000
+TITLE = "(title)"  # the key in `Record.extra` of the title with which the text starts
 
 
 class Record(NamedTuple):
@@ -19,17 +20,30 @@ class Record(NamedTuple):
     text: str
     labels: Sequence[str] | None  # None: nobody labelled it. Empty: no label applies.
     split: SplitName | None = None  # None: the split of its file
+    extra: Mapping[str, str] | None = None  # the row's other cells, for a caller that asked for them
 
 
 class Reader(ABC):
     """Streams the records of one dataset. Only `read` is required."""
 
     obeys_columns = False  # whether the `columns` setting means anything to this format
+    fields = ""  # the format's name, and where its ids, texts and labels stand
 
     def __init__(self, path: Path, dataset: DatasetConfig) -> None:
         self.path = path
         self.dataset = dataset
         self.problems: list[str] = []
+        # For a text that recurs with other labels. `find` lets the rows decide, and `ask` stops.
+        self.repeats: Literal["first", "join", "find", "ask"] = "first"
+
+    @property
+    def source(self) -> str:
+        """One line on where the ids, texts and labels came from. Asked after all files are read."""
+        return f"Read as {self.fields}." if self.fields else f"Read by {type(self).__name__}."
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.source, *self.problems]
 
     @abstractmethod
     def read(self, file: Path) -> Iterator[Record]: ...

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from ral_ray.config.section import Section
 from ral_ray.corpus.formats import READERS
@@ -28,16 +28,19 @@ def split_suffix(path: Path) -> tuple[str, str]:
 
 
 class Columns(Section):
-    """Which columns of a table to read. Those left unset are found by their usual names."""
+    """Which columns of a table to read, by name or by number from 1. Those left unset are found."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     id: str | None = Field(None, description="Column of ids; rows are numbered if there is none")
     text: str | tuple[str, ...] | None = Field(None, description="Column of texts, or several to join")
     labels: str | tuple[str, ...] | None = Field(
-        None, description="The column that lists a text's labels, or a list of 0/1 columns"
+        None, description="The column that lists a text's labels, or several such, or 0/1 columns"
     )
+    verdict: str | None = Field(None, description="Column that accepts or rejects each row's labels")
 
     def names(self) -> list[str]:
-        chosen = filter(None, (self.id, self.text, self.labels))
+        chosen = filter(None, (self.id, self.text, self.labels, self.verdict))
         return [name for entry in chosen for name in ([entry] if isinstance(entry, str) else entry)]
 
     def label_column(self, default: str) -> str:
@@ -58,11 +61,18 @@ class DatasetConfig(Section):
         None, min_length=1, description="What stands between labels in a cell; found among , ; | if unset"
     )
     encoding: str = Field("utf-8", description="Encoding of text files")
-    quoted: bool = Field(True, description="Whether quotation marks enclose cells in a CSV or TSV file")
+    quoted: bool | None = Field(
+        None, description="Whether quotation marks enclose cells in a CSV or TSV file"
+    )
+    header: bool | None = Field(None, description="Whether a row names the columns; found if unset")
     sheet: str | None = Field(None, description="Sheet of a workbook; needed if several hold a table")
     subset: str | None = Field(None, description="Subset of a dataset on the hub; needed if it has several")
-    blank_labels: Literal["none", "unlabelled"] = Field(
-        "none", description="What a row with blank label cells means: no label applies, or nobody labelled it"
+    blank_labels: Literal["none", "unlabelled"] | None = Field(
+        None, description="What a row with blank label cells means: no label applies, or nobody labelled it"
+    )
+    repeated_texts: Literal["join", "first"] | None = Field(
+        None,
+        description="For rows with the same text and other labels: join the labels, or keep the first row",
     )
 
     @property

@@ -53,7 +53,7 @@ def predict_file(
             written.writelines(_json_line(text_id, found) for text_id, _, found in predictions)
         else:
             written.write(to_sheet(suffix, WIDTHS, (_cells(*row) for row in predictions)))
-    return len(rows.ids), [*dict.fromkeys(reader.problems), *_problems(rows)]
+    return len(rows.ids), [*dict.fromkeys(reader.notes), *_problems(rows)]
 
 
 def _predictions(

@@ -47,6 +47,8 @@ def test_labelled_rows_start_it_and_nobody_pays_twice(tmp_path):
     taken = campaign.init(file, list(TOPICS), **small_settings())
     assert (taken.texts, taken.answers) == (3, 2)
     assert taken.problems == [
+        "data.csv: id from 'ID', text from 'Text', labels from 'Labels'.",
+        "Took the first row's labels for 1 text ('2'); `repeated_texts=join` takes all.",
         "Dropped 1 row with no text ('4').",
         "Dropped 1 row repeating a text with other labels ('3').",
         "Dropped 1 row repeating a text ('1').",

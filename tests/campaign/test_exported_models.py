@@ -102,7 +102,7 @@ def test_every_row_is_predicted_in_order_whatever_its_labels(exported, tmp_path,
         "id;text;labels\n007;=pump pressure;['x\n1910.11140;;\n007;leak water at site 3;\n"
     )
     count, problems = predict_file(Model(exported), file, out := tmp_path / f"out{suffix}")
-    assert (count, len(problems)) == (3, 2)
+    assert (count, len(problems)) == (3, 3)
     if suffix == ".jsonl":
         found = [(row["id"], "|".join(row["labels"]), len(row["scores"])) for row in read_lines(out)]
         assert found == [("007", "pump", 3), ("1910.11140", "", 0), ("007", "leak", 3)]

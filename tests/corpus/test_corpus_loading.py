@@ -102,9 +102,10 @@ ROWS = st.lists(
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=30)
-@given(train=ROWS, test=ROWS)
-def test_any_mess_gives_unique_ids_and_each_text_once(tmp_path_factory, train, test):
-    corpus = load(write(tmp_path_factory.mktemp("mess"), train=train, test=test))
+@given(train=ROWS, test=ROWS, repeats=st.sampled_from(["first", "join"]))
+def test_any_mess_gives_unique_ids_and_each_text_once(tmp_path_factory, train, test, repeats):
+    folder = write(tmp_path_factory.mktemp("mess"), train=train, test=test)
+    corpus = load_corpus(DatasetConfig(path=str(folder), repeated_texts=repeats), DataConfig())
     texts = [text for split in corpus.splits.values() for text in split.texts.to_pylist()]
     assert sorted(texts) == sorted({text for _, text, _ in train + test if text})
     assert len({key for keys in ids(corpus).values() for key in keys}) == len(texts)

@@ -16,7 +16,7 @@ def test_a_text_setting_is_taken_as_typed(text):
 
 
 @settings(derandomize=True, database=None)
-@given(st.text(min_size=1).filter(lambda text: text[0] not in "'\"" and text.lower() not in ("~", "null")))
+@given(st.text(min_size=1).filter(lambda text: text[0] not in "'\"" and text.lower() != "null"))
 def test_any_text_is_taken_as_typed(text):
     assert parsed([f"sheet={text}"]) == {"sheet": text}
 

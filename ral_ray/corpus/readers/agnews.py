@@ -18,6 +18,8 @@ NEWS_SIGNS = re.compile(r"\((Reuters|AP|AFP)\)|#3\d;")
 
 
 class AgNewsReader(Reader):
+    fields = "AG News: text from title and description, labels from the class number"
+
     def recognises(self) -> bool:
         if self._is_headerless():
             return True

@@ -13,6 +13,8 @@ SIGNS = (r'"id":\s*"(\d{4}\.\d{4,5}|[a-zA-Z.-]+/\d{7})"', r'"abstract":', r'"cat
 
 
 class ArxivReader(Reader):
+    fields = "arXiv: id from 'id', text from 'title' and 'abstract', labels from 'categories'"
+
     def recognises(self) -> bool:
         head = self.head()
         return all(re.search(sign, head) for sign in SIGNS)

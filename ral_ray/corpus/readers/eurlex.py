@@ -11,6 +11,8 @@ from ral_ray.corpus.tables.table import Row, Table
 
 
 class EurlexReader(Reader):
+    fields = "EURLEX57K: id from 'celex_id', text from title to main body, labels from the concepts"
+
     def recognises(self) -> bool:
         head = self.head()
         return '"celex_id"' in head and '"main_body"' in head

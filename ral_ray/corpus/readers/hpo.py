@@ -19,6 +19,7 @@ class Term(NamedTuple):
 
 
 class HpoReader(Reader):
+    fields = "an ontology: text from a term's name and definition, labels from its ancestors"
     label_depth = 3
 
     def recognises(self) -> bool:

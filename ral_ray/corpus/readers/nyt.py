@@ -14,6 +14,7 @@ ONLINE_DESCRIPTOR = ("online_producer", "descriptor")
 
 
 class NytReader(XmlReader):
+    fields = "NITF: id from doc-id, text from headline and full text, labels from the classifiers"
     root_tag = "nitf"
     obeys_columns = True
 

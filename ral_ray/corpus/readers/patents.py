@@ -18,6 +18,7 @@ DEFAULT_LEVEL = "cpc_subclass"
 
 
 class PatentsReader(Reader):
+    fields = "PatentsView: id from 'patent_id', text from title and abstract, labels from CPC"
     obeys_columns = True
 
     def recognises(self) -> bool:

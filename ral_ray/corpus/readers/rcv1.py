@@ -10,6 +10,7 @@ LAST_TRAINING_ID = 26150  # the chronological split of Lewis et al. (2004)
 
 
 class Rcv1Reader(XmlReader):
+    fields = "RCV1: id from itemid, text from headline and paragraphs, labels from the topic codes"
     root_tag = "newsitem"
 
     def record(self, document: Element) -> Record:

@@ -1,16 +1,20 @@
 """A table with a text and its labels in each row."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.layout import SPLIT_WORDS, data_files
-from ral_ray.corpus.reader import Reader, Record
+from ral_ray.corpus.reader import TITLE, Reader, Record
 from ral_ray.corpus.settings import DatasetConfig
-from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, is_blank, joined
-from ral_ray.corpus.tables.marks import LabelsOf, from_marks, mark_columns
-from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES, SPLIT_NAMES, TEXT_NAMES, TITLE_NAMES, plain
+from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, as_verdict, is_blank, joined
+from ral_ray.corpus.tables.columns import Roles
+from ral_ray.corpus.tables.exports import Export, as_meant
+from ral_ray.corpus.tables.marks import LabelsOf, from_marks
+from ral_ray.corpus.tables.names import ANNOTATOR_NAMES, SPLIT_NAMES
+from ral_ray.corpus.tables.symptoms import Labellings, are_joined_by_hashes, junk
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
@@ -23,7 +27,15 @@ class TableReader(Reader):
         super().__init__(path, dataset)
         # A caller that knows the labels can read their cells more strictly, or with None not at all.
         self.label_lists: LabelLists | None = LabelLists(dataset.label_separator)
-        self.expects_labels = True
+        self.expects_labels = True  # without it, the labels are known, and most rows may lack them
+        self.keeps_extra = False
+        self.repeats = "find"
+        self._sources: dict[str, str] = {}  # each way of reading, and the first file that was read so
+        self._labellings: Labellings = Counter()
+
+    @property
+    def source(self) -> str:
+        return " ".join(f"{file}{source}." for source, file in self._sources.items()) or "Read no rows."
 
     def recognises(self) -> bool:
         return True
@@ -33,7 +45,7 @@ class TableReader(Reader):
         if self.path.is_dir():
             used = {file for split in files.values() for file in split}
             if unused := [file.name for file in data_files(self.path) if file not in used]:
-                self.problems.append(f"Did not read {counted(len(unused), 'file')} ({examples(unused)}).")
+                self._note(f"Did not read {counted(len(unused), 'file')} ({examples(unused)}).")
         return files
 
     @cached_property
@@ -46,99 +58,153 @@ class TableReader(Reader):
     def read(self, file: Path) -> Iterator[Record]:
         table = self.table(file)
         if not table.sample:
-            self.problems.append(f"{file.name} has no rows.")
+            self._note(f"{file.name} has no rows.")
             return
-        chosen = self.dataset.columns
-        ids = [table.require(chosen.id)] if chosen.id else table.find(ID_NAMES)[:1]
-        texts = self._text_columns(table)
+        parser = None if self.dataset.columns.labels == () else self.label_lists
+        blank_labels = self.dataset.blank_labels or (None if self.expects_labels else "unlabelled")
+        table = as_meant(table, parser is not None, blank_labels)
         split_column = self._split_column(table)
-        labels_of = self._labelling(
-            table, [column for column in table.columns if column not in (*ids, *texts, split_column)]
-        )
+        roles = Roles(table, parser, split_column)
+        convert, known = self._conversion(roles, split_column), set(table.columns)
+
+        def record(row: Row) -> Record:
+            nonlocal roles, convert
+            if not known.issuperset(row):  # The rows so far lacked this key, so they were read rightly.
+                table.scan()
+                known.update(table.columns)
+                earlier, roles = roles, Roles(table, parser, split_column)
+                if not {*earlier.texts, *earlier.lists, *earlier.marks}.isdisjoint(roles.others):
+                    raise CellError("the keys change here; set `columns.text` and `columns.labels`")
+                convert = self._conversion(roles, split_column)
+            return convert(row)
+
+        yield from table.map(record)
+        self._conclude(roles, has_labels=parser is not None)
+
+    def _conclude(self, roles: Roles, has_labels: bool) -> None:
+        table = roles.table
+        if self.expects_labels and roles.lists and not self.dataset.label_separator:
+            has_commas = any(
+                isinstance(cell, str) and _is_bare_list(cell) for cell in table.cells(roles.lists[0])
+            )
+            if symptom := junk(self._labellings, roles.lists[0], has_commas):
+                raise UserError(f"{table.file}, column {examples(roles.lists)}: {symptom}")
+        tool = f", as exported by {table.tool}" if isinstance(table, Export) else ""
+        self._sources.setdefault(f"{tool}: {roles}", table.file.name)
+        is_missing = has_labels and not roles.lists and not roles.marks
+        if found := is_missing and (roles.label_candidates() or roles.others * self.expects_labels):
+            among = examples(found, 12)
+            self._note(f"Found no labels in {table.file.name} among {among}; `columns.labels` sets them.")
+        self.problems += [note for note in roles.notes if note not in self.problems]
+        if roles.verdicts:
+            self.repeats = "join"
+        elif table.find(ANNOTATOR_NAMES):
+            self.repeats = "ask"
+
+    def _note(self, problem: str) -> None:
+        if problem not in self.problems:
+            self.problems.append(problem)
+
+    def _split_column(self, table: Table) -> list[str]:
+        """A folder's file names say the split. A single file can say it in a column."""
+        found = table.find(SPLIT_NAMES) if len(self.split_files) == 1 else []
+        return [c for c in found if any(str(cell).strip().lower() in SPLIT_WORDS for cell in table.cells(c))][
+            :1
+        ]
+
+    def _conversion(self, roles: Roles, split_column: list[str]) -> Callable[[Row], Record]:
+        ids, texts, labels_of = roles.ids, roles.texts, self._labelling(roles)
+        shown = {column: column for column in roles.others} | dict.fromkeys(roles.titles, TITLE)
 
         def record(row: Row) -> Record:
             key, text = joined(map(row.get, ids)), joined(map(row.get, texts))
+            extra = _extra(row, shown) if self.keeps_extra else None
             if not text:  # Its other cells may hold anything, such as a spreadsheet's totals.
-                return Record(key, text, None)
-            return Record(key, text, labels_of(row), _split(row.get(split_column)) if split_column else None)
+                return Record(key, text, None, None, extra)
+            split = _split(row.get(split_column[0])) if split_column else None
+            return Record(key, text, labels_of(row), split, extra)
 
-        yield from table.map(record)
+        return record
 
-    def _text_columns(self, table: Table) -> list[str]:
-        if chosen := self.dataset.columns.text:
-            return [table.require(name) for name in ([chosen] if isinstance(chosen, str) else chosen)]
-        if columns := table.find(TITLE_NAMES)[:1] + self._preferred(table, TEXT_NAMES, "text"):
-            return columns
-        raise UserError(
-            f"{table.file}: no text column among {examples(table.columns, 12)}; "
-            "add a header row, or set `columns.text`"
-        )
+    def _labelling(self, roles: Roles) -> LabelsOf:
+        if roles.marks:
+            rivals = roles.label_candidates()
+            hint = f" ({examples(rivals)} could hold labels)" if rivals else ""
+            is_unlabelled = self.dataset.blank_labels == "unlabelled"
+            labels_of = from_marks(roles.table, roles.marks, self.problems, is_unlabelled, hint)
+        else:
+            labels_of = self._from_lists(roles.table, roles.lists) if roles.lists else lambda row: None
+        return self._judged(roles, labels_of) if roles.verdicts else labels_of
 
-    def _preferred(self, table: Table, names: Sequence[str], setting: str) -> list[str]:
-        """At most one column. Says so where another could be meant."""
-        found = table.find(names)
-        if len(found) > 1 and plain(found[0]) != setting:
-            self._note_choice(table, setting, found[:1], found[1:])
-        return found[:1]
-
-    def _note_choice(self, table: Table, setting: str, taken: list[str], left: list[str]) -> None:
-        self.problems.append(
-            f"Took the {setting} of {table.file.name} from {examples(taken, 12)} and not {examples(left)}; "
-            f"`columns.{setting}` sets this."
-        )
-
-    def _split_column(self, table: Table) -> str | None:
-        """A folder's file names say the split. A single file can say it in a column."""
-        if len(self.split_files) == 1:
-            for column in table.find(SPLIT_NAMES):
-                if any(str(row.get(column)).strip().lower() in SPLIT_WORDS for row in table.sample):
-                    return column
-        return None
-
-    def _labelling(self, table: Table, others: list[str]) -> LabelsOf:
-        chosen = self.dataset.columns.labels
-        if self.label_lists is None or chosen == ():
-            return lambda row: None
-        if isinstance(chosen, tuple):
-            return self._from_marks(table, [table.require(name) for name in chosen])
-        if chosen:
-            return self._from_list(table.require(chosen))
-        named = [column for column in self._preferred(table, LABEL_NAMES, "labels") if column in others]
-        if named:
-            marks = mark_columns(table.sample, others)
-            # A column such as `topic` may itself be one of several 0/1 columns.
-            if named[0] not in marks or len(marks) == 1 or plain(named[0]).startswith("label"):
-                if len(marks) > 1:
-                    self._note_choice(table, "labels", named, [mark for mark in marks if mark not in named])
-                return self._from_list(named[0])
-        # The whole table, since a rare label's first mark can come late.
-        marks = mark_columns(table, others) if others else []
-        left = [column for column in others if column not in marks]
-        if marks and left:
-            self._note_choice(table, "labels", marks, left)
-        elif left and self.expects_labels:
-            self.problems.append(
-                f"Found no labels in {table.file.name} among {examples(left)}; `columns.labels` sets them."
-            )
-        return self._from_marks(table, marks) if marks else lambda row: None
-
-    def _from_list(self, column: str) -> LabelsOf:
+    def _from_lists(self, table: Table, columns: list[str]) -> LabelsOf:
         assert self.label_lists is not None
-        parse, unlabelled = self.label_lists.parse, self.dataset.blank_labels == "unlabelled"
-        note = f"Read blank cells in {column!r} as no label applying; `blank_labels` sets this."
+        if are_joined_by_hashes([cell for column in columns for cell in table.cells(column)]):
+            self.label_lists.separate_at("#")
+        parse, meaning, labellings = self.label_lists.parse, self.dataset.blank_labels, self._labellings
+        parse_text = lru_cache(100_000)(parse)
 
         def labels_of(row: Row) -> list[str] | None:
-            if is_blank(cell := row.get(column)):
-                if unlabelled:
+            found = [
+                parse_text(cell) if isinstance(cell, str) else parse(cell)
+                for cell in map(row.get, columns)
+                if not is_blank(cell)
+            ]
+            if not found:
+                if all(row.get(column) is None for column in columns):
                     return None
-                if cell is not None and note not in self.problems:
-                    self.problems.append(note)
-            return parse(cell)
+                if meaning is None and self.expects_labels:
+                    self._note(
+                        f"Read blank cells in {columns[0]!r} as no label applying; `blank_labels` sets this."
+                    )
+                    return []
+                return [] if meaning == "none" else None
+            labels = found[0]
+            if len(found) > 1 and (given := [part for part in found if part is not None]):
+                labels = list(dict.fromkeys(label for part in given for label in part))
+            for part in filter(None, found):
+                labellings[tuple(part)] += 1
+            return labels
 
         return labels_of
 
-    def _from_marks(self, table: Table, columns: list[str]) -> LabelsOf:
-        return from_marks(table, columns, self.problems, self.dataset.blank_labels == "unlabelled")
+    def _judged(self, roles: Roles, labels_of: LabelsOf) -> LabelsOf:
+        """A rejection says that these labels do not apply, which leaves the others open."""
+        verdict, asked = roles.verdicts[0], defaultdict[str, set[str]](set)
+
+        def text_of(row: Row) -> str:
+            return joined(map(row.get, roles.texts))
+
+        for text, labels in roles.table.map(
+            lambda row: (
+                text_of(row),
+                text_of(row) and as_verdict(row.get(verdict)) is not None and labels_of(row),
+            )
+        ):
+            asked[text].update(labels or ())
+        every, is_closed = set().union(*asked.values()), self.dataset.blank_labels == "none"
+
+        def judged(row: Row) -> list[str] | None:
+            if (applies := as_verdict(row.get(verdict))) is not False:
+                return labels_of(row) if applies else None
+            return [] if is_closed or asked[text_of(row)] == every else None
+
+        self._note(
+            f"Took a text to have only the labels that {verdict!r} accepts, and none if "
+            f"{'it rejects one' if is_closed else f'it rejects all of {examples(sorted(every), 6)}'}."
+        )
+        return judged
+
+
+def _is_bare_list(cell: str) -> bool:
+    return "," in cell and cell.lstrip()[0] not in "[{('\""
+
+
+def _extra(row: Row, shown: dict[str, str]) -> dict[str, str]:
+    cells = {name: row.get(column) for column, name in shown.items()}
+    return {
+        name: as_text(str(cell) if isinstance(cell, list | dict | bytes) else cell)
+        for name, cell in cells.items()
+    }
 
 
 def _split(cell: object) -> SplitName:

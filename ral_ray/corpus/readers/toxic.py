@@ -14,6 +14,8 @@ NOT_SCORED = "-1"
 
 
 class ToxicReader(Reader):
+    fields = "Jigsaw: id from 'id', text from 'comment_text', labels from the six 0/1 columns"
+
     def recognises(self) -> bool:
         header = self.head().partition("\n")[0]
         if "comment_text" not in header:

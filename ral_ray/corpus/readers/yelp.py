@@ -19,6 +19,8 @@ CATEGORIES = LabelLists(",")
 
 
 class YelpReader(Reader):
+    fields = "Yelp: id from 'review_id', text from 'text', labels from the business's 'categories'"
+
     def recognises(self) -> bool:
         reviews = self._reviews()
         if reviews is None or split_suffix(reviews)[1] not in (".json", ".jsonl"):
@@ -36,11 +38,16 @@ class YelpReader(Reader):
         table = Table(file, self.dataset)
         key, business, text = map(table.require, ("review_id", "business_id", "text"))
         categories = self._categories_by_business()
-        return table.map(
-            lambda row: Record(
-                as_text(row.get(key)), as_text(row.get(text)), categories.get(as_text(row.get(business)))
+        is_joined = False
+        for review_id, review, owner in table.map(
+            lambda row: [as_text(row.get(c)) for c in (key, text, business)]
+        ):
+            is_joined |= owner in categories
+            yield Record(review_id, review, categories.get(owner))
+        if categories and not is_joined:
+            self.problems.append(
+                f"No `business_id` of {file.name} is in the file of businesses; are they of one release?"
             )
-        )
 
     def _reviews(self) -> Path | None:
         return companion(self.path, *REVIEWS) if self.path.is_dir() else self.path

@@ -1,9 +1,12 @@
 """Reads single cells as text, as a 0/1 mark or as a list of labels."""
 
 import ast
+import csv
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 from ral_ray.corpus.wording import examples
 
@@ -11,9 +14,21 @@ MARKS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x"), True),
     **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), False),
 }
+VERDICTS = {
+    **MARKS,
+    **dict.fromkeys(("accept", "accepted", "approved", "correct", "confirmed", "agree", "ok"), True),
+    **dict.fromkeys(("reject", "rejected", "incorrect", "wrong", "disagree"), False),
+    **dict.fromkeys(("ignore", "ignored", "skip", "skipped", "unsure", "pending", ""), None),
+}
 SEPARATORS = ",;|\n"
 NONE, SKIP = "(none)", "(skip)"  # how a campaign's files say "no label applies" and "skipped"
 _QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
+_ENCLOSED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+|(?:\[[^][]+][\s,;|]*){2,}")
+# How Python, NumPy and R print a collection.
+_CALL = re.compile(r"(?:frozenset|set|array|list|c)\((.*?)(?:,\s*dtype=\S+)?\)|character\(0\)", re.DOTALL)
+# Excel stores a control character as, for instance, _x000D_.
+_EXCEL_ESCAPE = re.compile(r"(_x000[AD]_)+\n?|_x00[01][0-9A-F]_")
+_NAME_KEYS = ("name", "label", "title", "display_name", "tag", "term", "value", "text")
 
 
 class CellError(ValueError):
@@ -26,6 +41,8 @@ def is_blank(cell: object) -> bool:
 
 def as_text(cell: object) -> str:
     if isinstance(cell, str):
+        if "_x00" in cell:
+            cell = _EXCEL_ESCAPE.sub(lambda found: "\n" if found[1] else " ", cell)
         return cell.strip()
     if isinstance(cell, list | dict | tuple | bytes):
         raise CellError(f"expected a single value but found {examples([str(cell)])}")
@@ -53,6 +70,13 @@ def as_mark(cell: object) -> bool | None:
     return MARKS.get(str(cell).strip().lower())
 
 
+def as_verdict(cell: object) -> bool | None:
+    """Whether a row's labels were found to apply. None where nobody decided."""
+    if (word := as_text(cell).lower()) not in VERDICTS:
+        raise CellError(f"the verdict is {examples([word])}; expected accept, reject or ignore, or 1 or 0")
+    return VERDICTS[word]
+
+
 class LabelLists:
     """Reads the label cells of one dataset. With no separator set, the first that it meets is the one."""
 
@@ -60,33 +84,46 @@ class LabelLists:
         self._separator = separator
         self._separators_met: set[str] = set()
 
+    def separate_at(self, separator: str) -> None:
+        """Takes a separator that the data shows, unless one was set."""
+        self._separator = self._separator or separator
+
     def parse(self, cell: object) -> list[str] | None:
-        if cell is None or (labels := self._labels_in(cell)) == [SKIP]:
+        # To spaCy, a label that `cats` does not mention is unknown.
+        if cell is None or cell == {} or (labels := self._labels_in(cell)) == [SKIP]:
             return None
         return [] if labels == [NONE] else labels
 
     def _labels_in(self, cell: object) -> list[str]:
-        items = cell if isinstance(cell, list) else self._items(as_text(cell))
+        items = names_in(cell) if isinstance(cell, list | dict) else self._items(as_text(cell))
         labels = [label for label in map(as_label, items) if label]
-        if len(set(labels)) < len(labels) and all(label in MARKS and label[0] in "01" for label in labels):
+        if len(set(labels)) < len(labels) and all(map(_is_bit, labels)):
             raise CellError("the labels are a 0/1 vector; list their names, or give each label a column")
         return labels
 
-    def _items(self, text: str) -> list[str]:
-        if text[:1] + text[-1:] in ("[]", "()", "{}"):
-            inner = text[1:-1]
-            # Item by item, because Python would read numpy's ['a' 'b'] as the one label 'ab'.
-            if not _QUOTED.sub("", inner).strip(", \n"):
-                return [_unquoted(item) for item in _QUOTED.findall(inner)]
-            if re.fullmatch(r"[\d\s,.]+", inner):
-                return re.split(r"[\s,]+", inner)
-            if re.search(r"""(^|,)\s*['"\u2018\u201c[{]""", inner):
-                raise CellError(f"cannot read {examples([text])} as a list of labels")
-            if text[0] == "[" and "]" not in inner:
-                text = inner
-        elif re.match(r"""\[\s*['"]""", text):
-            raise CellError(f"the list of labels {examples([text])} is not closed")
-        return self._split(text)
+    def _items(self, text: str) -> list[Any]:
+        if call := _CALL.fullmatch(text):
+            inner = call[1] or ""
+            text = inner if inner.startswith(("[", "{")) else f"[{inner}]"
+        if _ENCLOSED.fullmatch(text) and not _QUOTED.search(text):
+            return re.findall(r"<(.+?)>" if text[0] == "<" else r"\[(.+?)]", text)
+        is_bracketed = text[:1] + text[-1:] in ("[]", "()", "{}")
+        inner = text[1:-1] if is_bracketed else text
+        # Item by item, because Python would read numpy's ['a' 'b'] as the one label 'ab'.
+        if not _QUOTED.sub("", inner).strip(f"{SEPARATORS} "):
+            return [_literal(item) for item in _QUOTED.findall(inner)]
+        if not is_bracketed:
+            if re.match(r"""[\[{]+\s*['"]""", text):
+                raise CellError(f"the list of labels {examples([text])} is not closed")
+            return self._split(text)
+        if re.fullmatch(r"[\d\s,.]+", inner):
+            return re.split(r"[\s,]+", inner)
+        if text[0] == "{" and '"' in inner and not re.search(r'"\s*:', inner):  # a PostgreSQL array
+            return next(csv.reader([normalised(inner)], escapechar="\\", skipinitialspace=True))
+        if re.search(r"""(^|,)\s*(u?['"]|[\u2018\u201c[{])""", inner):
+            return names_in(_literal(text))
+        is_list = text[-1] not in inner and (text[0] != "(" or "," in inner)
+        return self._split(inner if is_list else text)
 
     def _split(self, text: str) -> list[str]:
         if self._separator:
@@ -100,8 +137,38 @@ class LabelLists:
         return re.split(f"[{SEPARATORS}]", text)
 
 
-def _unquoted(item: str) -> str:
-    try:
-        return ast.literal_eval(item) if "\\" in item else item[1:-1]
-    except (SyntaxError, ValueError) as error:
-        raise CellError(f"cannot read the label {examples([item])}") from error
+def names_in(value: Any) -> list[Any]:
+    """The labels in a list or an object, as JSON, Parquet or a printed Python value holds them."""
+    if isinstance(value, list | tuple | set):
+        return [name for item in value for name in (names_in(item) if isinstance(item, dict) else [item])]
+    if not isinstance(value, dict):
+        return [value]
+    if "start" in value and "end" in value:
+        raise CellError("the labels mark spans of the text; give labels of whole texts")
+    if isinstance(ticks := value.get("choices", value.get("taxonomy")), list):  # Label Studio's
+        return [tick[-1] if isinstance(tick, list) and tick else tick for tick in ticks]
+    named = (key for key in _NAME_KEYS if isinstance(value.get(key), str) and not _is_bit(value[key]))
+    if key := next(named, None):
+        scores = (value[other] for other in ("value", "score") if other in value and other != key)
+        value = {value[key]: next(scores, True)}
+    for name, mark in value.items():
+        if mark is not None and as_mark(mark) is None:
+            raise CellError(
+                f"expected 0 or 1 for the label {examples([str(name)])}, not {examples([str(mark)])}"
+            )
+    return [name for name, mark in value.items() if as_mark(mark)]
+
+
+def _is_bit(text: str) -> bool:
+    return text.lower() in ("0", "1", "0.0", "1.0", "true", "false")
+
+
+def _literal(text: str) -> Any:
+    if text[0] in "'\"" and "\\" not in text:
+        return text[1:-1]
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text)
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            continue
+    raise CellError(f"cannot read {examples([text])} as a list of labels")

@@ -3,10 +3,9 @@
 import csv
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
@@ -16,7 +15,7 @@ from ral_ray.corpus.files import lines_of, open_text, reading
 from ral_ray.corpus.limits import check_parsed_whole
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.cells import as_text, is_blank
-from ral_ray.corpus.tables.names import USUAL_NAMES, plain
+from ral_ray.corpus.tables.names import USUAL_NAMES, plain, unique
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
 
@@ -33,6 +32,7 @@ class Header(NamedTuple):
 
     known_names: int  # counted up to two, so that a later row of data cannot outbid the header
     is_wide: bool  # a title is a single cell
+    is_regular: bool  # it is the first row and all others have as many cells, as at the right delimiter
     earliness: int  # minus the number of rows above it
     width: int
 
@@ -42,7 +42,7 @@ def delimited_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
         top = list(islice(lines_of(text, file), HEADER_SEARCH_ROWS))
     headers = {mark: _best_header(csv.reader(top, **_dialect(dataset, mark)), dataset) for mark in DELIMITERS}
     delimiter = max(headers, key=headers.__getitem__)
-    return _named(delimited_cells(file, dataset, delimiter), headers[delimiter], file)
+    return _named(delimited_cells(file, dataset, delimiter), headers[delimiter], file, dataset)
 
 
 def delimited_cells(file: Path, dataset: DatasetConfig, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -52,20 +52,40 @@ def delimited_cells(file: Path, dataset: DatasetConfig, delimiter: str) -> Itera
     with open_text(file, dataset.encoding) as text:
         lines = (padding.sub(r"\1", line) if '" ' in line else line for line in lines_of(text, file))
         reader = csv.reader(lines, strict=True, **_dialect(dataset, delimiter))
-        line = 1
+        line, trusts_quotes = 1, dataset.quoted is not None
         try:
             for cells in reader:
+                if not trusts_quotes and reader.line_num > line and _may_be_rows(cells, delimiter):
+                    _refuse_if_unquoted(file, dataset, delimiter, line, len(cells))
+                    trusts_quotes = True
                 yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise UserError(
                 f"{file}, line {line}: a quotation mark is not closed at the end of its cell; "
-                "if this file does not quote its cells, set `quoted: false`"
+                "if this file does not quote its cells, set `quoted=false`"
             ) from error
 
 
+def _may_be_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a cell of several lines has the delimiters of as many rows. One comma is mere chance."""
+    swallowed = sum(cell.count(delimiter) for cell in cells if "\n" in cell)
+    return swallowed > (delimiter != "\t") and swallowed >= len(cells) - 1
+
+
+def _refuse_if_unquoted(file: Path, dataset: DatasetConfig, delimiter: str, start: int, width: int) -> None:
+    with open_text(file, dataset.encoding) as text:
+        lines = filter(str.strip, islice(lines_of(text, file), start - 1, None))
+        if all(line.count(delimiter) + 1 == width for line in lines):
+            raise UserError(
+                f"{file}, line {start}: a quotation mark joins lines that each look like a row; set "
+                "`quoted=false` if they are rows, or `quoted=true` if they are one text"
+            )
+
+
 def _dialect(dataset: DatasetConfig, delimiter: str) -> dict[str, Any]:
-    return {"delimiter": delimiter, "quotechar": '"' if dataset.quoted else None, "skipinitialspace": True}
+    quote = None if dataset.quoted is False else '"'
+    return {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": True}
 
 
 def workbook_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
@@ -81,7 +101,7 @@ def workbook_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
                 sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table.
                 headers[sheet.title] = _best_header(islice(sheet.values, HEADER_SEARCH_ROWS), dataset)
             title = _chosen_sheet(headers, file, dataset)
-            yield from _named(enumerate(workbook[title].values, 1), headers[title], file)
+            yield from _named(enumerate(workbook[title].values, 1), headers[title], file, dataset)
 
 
 def _chosen_sheet(headers: dict[str, Header], file: Path, dataset: DatasetConfig) -> str:
@@ -97,29 +117,54 @@ def _chosen_sheet(headers: dict[str, Header], file: Path, dataset: DatasetConfig
 
 
 def _best_header(top: Iterable[Sequence[object]], dataset: DatasetConfig) -> Header:
-    known = USUAL_NAMES.union(map(plain, dataset.columns.names()))
+    known = USUAL_NAMES.union(plain(name) for name in dataset.columns.names() if not name.isdecimal())
+    rows = [(at, [plain(as_text(cell)) for cell in cells]) for at, cells in enumerate(top)]
+    rows = [(at, names) for at, names in rows if any(names)]
     candidates = []
-    for index, cells in enumerate(top):
-        if names := {plain(as_text(cell)) for cell in cells if not is_blank(cell)}:
-            candidates.append(Header(min(len(names & known), 2), len(names) > 1, -index, len(names)))
-    return max(candidates, default=Header(-1, False, 0, 0))
+    for at, names in rows:
+        # What recurs in its column is a value, such as the label `question`, and no name.
+        others = [other for _, other in rows if other != names and len(other) == len(names)]
+        found = {
+            name
+            for k, name in enumerate(names)
+            if name in known and sum(row[k] == name for row in others) < 2
+        }
+        width = len(set(filter(None, names)))
+        is_regular = at == rows[0][0] and all(len(other) == len(names) for _, other in rows)
+        candidates.append(Header(min(len(found), 2), width > 1, is_regular, -at, width))
+    return max(candidates, default=Header(-1, False, False, 0, 0))
 
 
-def _named(grid: Iterator[tuple[int, Sequence[object]]], header: Header, file: Path) -> NumberedRows:
-    _, header_cells = next(islice(grid, -header.earliness, None), (0, []))
-    names = list(map(as_text, header_cells))
-    while names and not names[-1]:
-        names.pop()
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise UserError(f"{file}: more than one column is named {examples(repeated)}")
+def _named(
+    grid: Iterator[tuple[int, Sequence[object]]], header: Header, file: Path, dataset: DatasetConfig
+) -> NumberedRows:
+    first = next(islice(grid, -header.earliness if dataset.header is not False else 0, None), (0, []))
+    header_cells, names = first[1], list(map(as_text, first[1]))
+    if _is_data(names, header, dataset):
+        grid, header_cells, names = chain([first], grid), [], [""] * len(names)
+    else:
+        while names and not names[-1]:
+            names.pop()
+    names, width = unique(names), len(names)
     for line, cells in grid:
         if cells == header_cells or all(map(is_blank, cells)):
             continue
-        # With no known name in the header, the missing text column is the better message.
-        if header.known_names and not all(map(is_blank, cells[len(names) :])):
-            raise UserError(
-                f"{file}, line {line}: more cells than the header has names ({len(names)}); "
-                "name every column, and quote a text that contains the delimiter"
-            )
+        if len(cells) > width:
+            # With no known name in the header, the missing text column is the better message.
+            if (header.known_names or dataset.columns.text) and not all(map(is_blank, cells[width:])):
+                raise UserError(
+                    f"{file}, line {line}: more cells than the header has names ({width}); "
+                    "name every column, and quote a text that contains the delimiter"
+                )
+            cells = cells[:width]
         # A grid cannot tell null from empty.
-        yield line, {name: "" if cell is None else cell for name, cell in zip_longest(names, cells) if name}
+        yield line, {name: "" if cell is None else cell for name, cell in zip_longest(names, cells)}
+
+
+def _is_data(first_row: list[str], header: Header, dataset: DatasetConfig) -> bool:
+    """Columns given by number suggest that there is no header, unless the first row is plainly one."""
+    if dataset.header is not None:
+        return not dataset.header
+    chosen = dataset.columns.names()
+    is_numbered = all(cell.isdecimal() for cell in filter(None, first_row))  # as pandas heads such a table
+    return bool(chosen) and all(map(str.isdecimal, chosen)) and not header.known_names and not is_numbered

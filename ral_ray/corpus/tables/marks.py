@@ -1,5 +1,6 @@
 """Labels given as 0/1 columns."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -8,22 +9,32 @@ from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import examples
 
 LabelsOf = Callable[[Row], list[str] | None]
+# A column of sums or scores can be mostly zeros. A slip of the finger gives 2 or 11, and not 250 or 0.25.
+_AMOUNT = re.compile(r"\D?([2-9]\d|\d[\d.,]{2,})")
 
 
 def mark_columns(rows: Iterable[Row], columns: list[str]) -> list[str]:
     """The columns that hold mostly marks. Mostly, so that a mistyped cell is an error and hides no label."""
     balance: Counter[str] = Counter()
-    for row in rows:
+    amounts = set()
+    for row in rows if columns else ():
         for column in columns:
             if not is_blank(cell := row.get(column)):
-                balance[column] += -1 if as_mark(cell) is None else 1
-    return [column for column in columns if column in balance and balance[column] >= 0]
+                is_mark = as_mark(cell) is not None
+                balance[column] += 1 if is_mark else -1
+                if not is_mark and _AMOUNT.fullmatch(str(cell).strip()):
+                    amounts.add(column)
+    return [column for column in columns if balance.get(column, -1) >= 0 and column not in amounts]
 
 
-def from_marks(table: Table, columns: list[str], problems: list[str], blank_is_unlabelled: bool) -> LabelsOf:
+def from_marks(
+    table: Table, columns: list[str], problems: list[str], blank_is_unlabelled: bool, hint: str = ""
+) -> LabelsOf:
     # Where a table writes its zeros, a row of blanks has not been labelled.
     writes_zeros = any(as_mark(row.get(column)) is False for row in table.sample for column in columns)
     gaps = f"Read blank cells among the 0s and 1s of {table.file.name} as 0."
+
+    keys = {column: as_label(column) for column in columns}
 
     def labels_of(row: Row) -> list[str] | None:
         marks = {column: as_mark(row[column]) for column in columns if not is_blank(row.get(column))}
@@ -31,12 +42,12 @@ def from_marks(table: Table, columns: list[str], problems: list[str], blank_is_u
             if mark is None:
                 raise CellError(
                     f"{examples([str(row[column])])} in column {column!r} is not 0 or 1; "
-                    "correct it, or list the 0/1 columns in `columns.labels`"
+                    f"if that column is not a label, name those that are in `columns.labels`{hint}"
                 )
         if writes_zeros and 0 < len(marks) < len(columns) and gaps not in problems:
             problems.append(gaps)
         if not marks and (writes_zeros or blank_is_unlabelled):
             return None
-        return [as_label(column) for column in marks if marks[column]]
+        return [keys[column] for column in marks if marks[column]]
 
     return labels_of

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,13 +12,23 @@ import pyarrow.parquet as pq
 
 from ral_ray.corpus.files import lines_of, open_text, parse_json, read_json, reading
 from ral_ray.corpus.settings import DatasetConfig, split_suffix
-from ral_ray.corpus.tables.cells import CellError
+from ral_ray.corpus.tables.cells import CellError, is_blank
 from ral_ray.corpus.tables.grids import NumberedRows, delimited_rows, workbook_rows
-from ral_ray.corpus.tables.names import plain
+from ral_ray.corpus.tables.names import USUAL_NAMES, original, plain
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
 
 SAMPLE_ROWS = 1000
+
+SAVE_AS_TABLE = "save the texts and labels as CSV or JSON Lines"
+UNREADABLE = {
+    **dict.fromkeys((".xls", ".ods", ".xlsb", ".numbers"), "save it as .xlsx"),
+    **dict.fromkeys((".ris", ".bib", ".nbib", ".enw"), "export the references as CSV, as Zotero can"),
+    **dict.fromkeys((".doc", ".docx", ".pdf", ".rtf", ".html", ".xml", ".db", ".sqlite"), SAVE_AS_TABLE),
+    **dict.fromkeys((".pkl", ".pickle", ".feather", ".arrow", ".sav", ".dta", ".rds"), SAVE_AS_TABLE),
+    ".arff": "save it as CSV, as Weka can",
+    ".spacy": "write each document's `to_json()` as a line of a .jsonl file",
+}
 
 Row = dict[str, Any]
 Result = TypeVar("Result")
@@ -34,10 +45,13 @@ class Table:
         return (row for _, row in self.numbered_rows())
 
     def map(self, convert: Callable[[Row], Result]) -> Iterator[Result]:
+        return map(itemgetter(1), self.numbered(convert))
+
+    def numbered(self, convert: Callable[[Row], Result]) -> Iterator[tuple[int, Result]]:
         """Converts each row, and adds the place to the message about a bad cell."""
         for number, row in self.numbered_rows():
             try:
-                yield convert(row)
+                yield number, convert(row)
             except CellError as error:
                 raise UserError(f"{self.file}, row {number}: {error}") from error
 
@@ -49,50 +63,86 @@ class Table:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(chain.from_iterable(self.sample)))
 
+    def scan(self) -> None:
+        """Adds the rows that bring a new column to the sample, since a JSON key can first appear anywhere."""
+        known = set(self.columns)
+        for row in self if len(self.sample) == SAMPLE_ROWS else ():
+            if not known.issuperset(row):
+                self.sample.append(row)
+                self.columns.extend(column for column in row if column not in known)
+                known.update(row)
+
+    def cells(self, column: str) -> list[Any]:
+        """Those of the sample that are not blank."""
+        return [cell for row in self.sample if not is_blank(cell := row.get(column))]
+
     def find(self, names: Iterable[str]) -> list[str]:
         """The columns with any of these names, in the order of the names."""
         return [column for name in names for column in self.columns if plain(column) == plain(name)]
 
     def require(self, name: str) -> str:
+        """The column with this name or, failing that, this number."""
         if name in self.columns or not self.sample:
             return name
+        if name.isdecimal() and 0 < int(name) <= len(self.columns):
+            return self.columns[int(name) - 1]
+        if not self.find([name]):
+            self.scan()
         if found := self.find([name]):
             return found[0]
         raise UserError(f"{self.file}: no column is named {name!r}; it has {examples(self.columns, 12)}")
 
+    def with_copies(self, columns: Iterable[str]) -> list[str]:
+        """Each column, and the later ones under the same header."""
+        found = (other for name in columns for other in self.columns if name in (other, original(other)))
+        return list(dict.fromkeys(found))
+
     def numbered_rows(self) -> NumberedRows:
-        match split_suffix(self.file)[1]:
+        stem, suffix = split_suffix(self.file)
+        if advice := UNREADABLE.get(ending := suffix or Path(stem).suffix.lower()):
+            raise UserError(f"{self.file}: a {ending} file of this kind is not read; {advice}")
+        match suffix:
             case ".json" | ".jsonl" | ".ndjson":
                 return _json_rows(self.file, self.dataset.encoding)
             case ".parquet":
                 return _parquet_rows(self.file)
             case ".xlsx" | ".xlsm":
                 return workbook_rows(self.file, self.dataset)
-            case ".xls" | ".ods":
-                raise UserError(f"{self.file}: this kind of workbook is not supported; save it as .xlsx")
             case _:
                 return delimited_rows(self.file, self.dataset)
 
 
 def _json_rows(file: Path, encoding: str) -> NumberedRows:
     for number, row in _json_values(file, encoding):
-        if not isinstance(row, dict):
-            raise UserError(
-                f'{file}, row {number}: expected an object, as in {{"text": "...", "labels": []}}'
-            )
-        yield number, row
+        match row:
+            case dict():
+                yield number, row
+            case [str(text), dict(annotations)]:  # spaCy's training pairs
+                yield number, {"text": text, **annotations}
+            case _:
+                raise UserError(
+                    f'{file}, row {number}: expected an object, as in {{"text": "...", "labels": []}}'
+                )
 
 
 def _json_values(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     """The content decides between JSON and JSON Lines, since arXiv and Yelp name the latter `.json`."""
     with open_text(file, encoding) as text:
         lines = ((number, line) for number, line in enumerate(lines_of(text, file), 1) if not line.isspace())
-        first = list(islice(lines, 1))
-        if all(line.lstrip().startswith("{") and line.rstrip().endswith("}") for _, line in first):
-            yield from ((number, parse_json(line, file, number)) for number, line in chain(first, lines))
+        top = list(islice(lines, 2))
+        if len(top) != 1 and all(line.strip()[0] + line.strip()[-1] in ("{}", "[]") for _, line in top[:1]):
+            yield from ((number, parse_json(line, file, number)) for number, line in chain(top, lines))
         else:
-            document = read_json(file, encoding)
-            yield from enumerate(document if isinstance(document, list) else [document], 1)
+            yield from enumerate(_records(read_json(file, encoding)), 1)
+
+
+def _records(document: Any) -> list[Any]:
+    """The rows of a JSON document: its list, the one list of objects that it wraps, or itself."""
+    if isinstance(document, dict) and USUAL_NAMES.isdisjoint(map(plain, document)):
+        lists = [value for value in document.values() if isinstance(value, list) and value]
+        if len(lists) == 1 and isinstance(lists[0][0], dict) and not isinstance(document.get("data"), dict):
+            return lists[0]
+    return document if isinstance(document, list) else [document]
 
 
 def _parquet_rows(file: Path) -> NumberedRows:

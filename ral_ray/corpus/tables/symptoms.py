@@ -1,0 +1,112 @@
+"""Signs that label cells were cut in the wrong places, whatever their spelling."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from ral_ray.corpus.wording import examples, setting
+
+Labellings = Counter[tuple[str, ...]]  # rows by their labels
+
+AS_THEY_ARE = setting("label_separator", "|")
+MISSING_VALUES = ("nan", "null", "n/a", "#n/a", "<na>", "-", "?")
+_JOINT = re.compile(r" (?:and|AND) |[^\w.]+|_")
+_LIST_SYNTAX = re.compile(r"""[\[({]['"]|['"][])}]$|[])}>][\[({<]|^['"\u2018\u201c].*['"\u2019\u201d]$""")
+_PIECE = re.compile(rf"{_LIST_SYNTAX.pattern}|\w#\w")
+_SCORED = re.compile(r".+(?:[:=]\s*(?:[01]|true|false)|\W[01]\.\d\d+\)?)", re.IGNORECASE)
+
+
+def junk(labellings: Labellings, column: str, is_split_at_commas: bool) -> str | None:
+    """Why these cannot be the labels that were meant, with the setting that helps."""
+    return next(_symptoms(labellings, column, is_split_at_commas), None)
+
+
+def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> Iterator[str]:
+    keys = sorted({key for labels in labellings for key in labels})
+    lists = [labels for labels in labellings if len(labels) > 1]
+    keep = f"{AS_THEY_ARE} keeps them as they are"
+    if keys and {key.lower() for key in keys} <= {"true", "false"}:
+        yield (
+            f"the labels would be {examples(keys)}; if the column marks one label, set "
+            f"{setting('columns.labels', [column])}, and if not, {keep}"
+        )
+    vectors = {"".join(labels) for labels in labellings}
+    are_bits = all(re.fullmatch(r"[01]( ?[01])+", vector) for vector in vectors) and (
+        lists or len(min(vectors, default="")) > 2
+    )
+    if are_bits and len(vectors) > 1 and len(set(map(len, vectors))) == 1 and min(vectors)[0] == "0":
+        yield f"the labels look like 0/1 vectors; list their names, or give each a column; {keep}"
+    for labels in lists:
+        if not all(map(_is_balanced, labels)) and _is_balanced("".join(labels)):
+            yield (
+                f"a label would be cut inside its brackets ({examples(labels)}); set `label_separator` to "
+                f"what stands between labels, or {AS_THEY_ARE} if a cell is one label"
+            )
+    if stray := [key for key in keys if _LIST_SYNTAX.search(key)]:
+        yield f"labels have stray brackets or quotes ({examples(stray)}); write lists as a|b; {keep}"
+    if len(keys) > 2 and all(map(_SCORED.fullmatch, keys)):
+        yield f"the labels carry scores ({examples(keys)}); list only those that apply, as in a|b; {keep}"
+    # No part of any list is ever seen in other company, although a list recurs.
+    company = Counter(key for labels in labellings for key in labels)
+    is_inseparable = all(company[key] == 1 for labels in lists for key in labels)
+    if is_split_at_commas and is_inseparable and any(labellings[labels] > 1 for labels in lists):
+        yield (
+            f"{examples(lists[0])} only ever occur together; if the comma is part of a label, set "
+            f"{AS_THEY_ARE}, and if not, `label_separator=,`"
+        )
+    joint, compounds = _compounds(() if lists else keys, labellings.total())
+    if len(compounds) > 1:
+        yield (
+            f"some labels look like lists of labels ({examples(compounds)}); set "
+            f"{setting('label_separator', joint)} to split them; {keep}"
+        )
+
+
+def _is_balanced(text: str) -> bool:
+    return all(text.count(opening) == text.count(closing) for opening, closing in ("()", "[]", "{}"))
+
+
+def _compounds(keys: Collection[str], rows: int = 0) -> tuple[str, list[str]]:
+    """The mark that seems to join labels, and the keys that it joins. Many keys for few `rows` are a sign."""
+    joints = Counter(joint for key in keys for joint in _JOINT.findall(key))
+    for joint in (*dict(joints.most_common(8)), " "):
+        parts = {key: [part.strip() for part in key.split(joint)] for key in keys if joint in key}
+        pieces = Counter(part for split in parts.values() for part in split)
+        # A word that is only ever first or last, as `very` in `very good`, is no label of its own.
+        free = set(keys) | {split[0] for split in parts.values()} & {split[-1] for split in parts.values()}
+        if any(map(free.issuperset, parts.values())):
+            free.update(piece for piece, count in pieces.items() if count > 1)
+        compounds = [key for key in parts if free.issuperset(parts[key])]
+        if 2 * len(compounds) > len(parts) or (len(compounds) > 1 and 0 < 0.6 * rows < len(keys)):
+            return joint, compounds
+        if 2 * len(pieces) <= len(parts) and len(set(map(len, parts.values()))) > 1:
+            return joint, list(parts)  # a few words in many combinations, though none stands alone
+    return "", []
+
+
+def are_joined_by_hashes(cells: list[object]) -> bool:
+    """doccano writes a#b. In C# nothing follows the mark, and no part of FOOD#PRICES stands alone."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    parts = [part for text in texts if "#" in text for part in text.split("#")]
+    is_regular = all(part == part.strip() != "" and "|" not in part for part in parts)
+    return is_regular and (not texts.isdisjoint(parts) or _compounds(texts)[0] == "#")
+
+
+def suspicious_labels(keys: list[str]) -> list[str]:
+    """Problems about labels that look like slips. They are left alone, since they may be meant."""
+    spellings = defaultdict(list)
+    for key in keys:
+        spellings[unicodedata.normalize("NFKC", key).casefold().rstrip(".")].append(key)
+    problems = []
+    if alike := [key for group in spellings.values() if len(group) > 1 for key in group]:
+        problems.append(f"Some labels differ only in case or a full stop ({examples(alike, 6)}).")
+    if odd := [key for key in keys if key.lower() in MISSING_VALUES or _PIECE.search(key)]:
+        problems.append(f"Some labels look like missing values or pieces of a list ({examples(odd)}).")
+    joint, compounds = _compounds(keys)
+    if compounds:
+        problems.append(
+            f"Some labels are other labels joined by {'spaces' if joint == ' ' else repr(joint)} "
+            f"({examples(compounds)}); if they are lists, set `label_separator`."
+        )
+    return problems
