@@ -26,7 +26,7 @@ class Trial(Section):
     def folder(self) -> str:
         """A path that any file system accepts, and that no other trial has."""
         size = f"_u{self.update_size}" if self.update_size else ""
-        return f"trials/{_path_part(self.dataset)}/{_path_part(self.strategy)}{size}_seed{self.seed}"
+        return f"trials/{slug(self.dataset)}/{slug(self.strategy)}{size}_seed{self.seed}"
 
     @property
     def is_ceiling(self) -> bool:
@@ -86,8 +86,9 @@ def _check_transfers(trials: list[Trial]) -> None:
         raise UserError("agent.transfer_from: there is no other dataset to transfer to")
 
 
-def _path_part(name: str) -> str:
-    if re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,60}", name):
+def slug(name: str, plain: str = "[a-z0-9][a-z0-9.-]{0,60}") -> str:
+    """Safe on any file system. A name that is not `plain` gets a hash, so that no two collide."""
+    if re.fullmatch(plain, name):
         return name
     readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:40]
     return f"{readable}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,20 +1,28 @@
 """The look that all figures share, and how they become files."""
 
 import io
+import logging
+import re
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager, suppress
+from functools import cache, wraps
+from typing import Any, Concatenate, ParamSpec
 
 import matplotlib.style
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font, StyleFlags
 from matplotlib.lines import Line2D
 from matplotlib.ticker import StrMethodFormatter
 
-from ral_ray.reporting.cells import printable
+from ral_ray.errors import UserError
+from ral_ray.reporting.arms import Arm
+from ral_ray.reporting.results import Results
+from ral_ray.reporting.wording import printable
 
 PAGE_WIDTH = 6.75  # inches: the text width of a two-column paper
 LABELS_AXIS = "Labelled texts"
@@ -22,6 +30,7 @@ PLAIN_NUMBERS = "{x:,g}"
 GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": (0, (1, 2)), "linewidth": 1.1}
 
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d62728", "#8e44ad", "#56b4e9", "#8c564b", "#e377c2", "#9a9a00"]
+_FONT = "DejaVu Sans"
 _MARKERS = "os^vPX<>ph"
 _SETTINGS = {
     "font.size": 8,
@@ -43,15 +52,95 @@ _SETTINGS = {
 }
 
 Palette = Mapping[str, dict[str, Any]]
+P = ParamSpec("P")
+
+
+class NothingToDraw(UserError):
+    """The results have no data for a figure."""
+
+
+class PaperFigure(Figure):
+    """Keeps the style in which it was made, whoever saves or shows it."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(layout="constrained", **options)
+        self._fonts = tuple(matplotlib.rcParams["font.family"])
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with paper_style(self._fonts):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        """For notebooks."""
+        self.savefig(png := io.BytesIO(), format="png", dpi=130)
+        return png.getvalue()
 
 
 @contextmanager
-def paper_style() -> Iterator[None]:
+def paper_style(fonts: tuple[str, ...] = (_FONT,)) -> Iterator[None]:
     """Figures are drawn and rendered inside this, whatever the user's own matplotlib settings are."""
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        # The page has each name in full, in the browser's fonts.
-        warnings.filterwarnings("ignore", message="Glyph .* missing from")
+    with matplotlib.style.context(["default", _SETTINGS, {"font.family": fonts}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")  # `fonts_for` has said so once
         yield
+
+
+def in_paper_style(
+    draw: Callable[Concatenate[Results, P], Figure],
+) -> Callable[Concatenate[Results, P], Figure]:
+    @wraps(draw)
+    def styled(results: Results, /, *arguments: P.args, **options: P.kwargs) -> Figure:
+        names = [*results.arms, *results.trials["strategy"], *(name for _, name in results.parts)]
+        names += [label for corpus in results.corpora.values() for label in corpus.label_counts]
+        with paper_style(fonts_for(frozenset(filter(str.isprintable, set("".join(names)))))):
+            return draw(results, *arguments, **options)
+
+    return styled
+
+
+@cache
+def fonts_for(characters: frozenset[str]) -> tuple[str, ...]:
+    """The default font, then installed ones for the characters that it lacks."""
+    fonts, missing = [_FONT], {ord(character) for character in characters}
+    missing -= FT2Font(font_manager.findfont(_FONT)).get_charmap().keys()
+    # Matplotlib's own list is cached, and lacks the fonts that were installed later.
+    paths = font_manager.findSystemFonts() if missing else []
+    for path in sorted(paths, key=lambda path: ("Sans" not in path, "Regular" not in path, path)):
+        with suppress(OSError, RuntimeError):  # a damaged font, or one of bitmaps
+            font = FT2Font(path)
+            if (
+                font.scalable
+                and font.style_flags == StyleFlags.NORMAL
+                and missing & font.get_charmap().keys()
+            ):
+                font_manager.fontManager.addfont(path)
+                fonts.append(font.family_name)
+                missing -= font.get_charmap().keys()
+        if not missing:
+            break
+    if missing:
+        logging.getLogger("ral_ray").warning(
+            "No installed font has %s, so the figures show boxes. Install one, such as Noto, and run "
+            "`ral-ray report`",
+            " ".join(map(chr, sorted(missing)[:5])),
+        )
+    return tuple(fonts)
+
+
+def require(data: Sized, what: str) -> None:
+    if not len(data):
+        raise NothingToDraw(f"the results have no {what}")
+
+
+def palette_of(results: Results) -> Palette:
+    """Unfinished strategies get a colour too, so that resuming a run recolours nothing."""
+    return make_palette(results.trials["strategy"])
+
+
+def palette_by_title(results: Results, arms: list[Arm]) -> Palette:
+    """For a panel that shows all of a dataset's settings."""
+    titles = [arm.title for arm in arms]
+    palette = make_palette(titles) if any(arm.setting for arm in arms) else palette_of(results)
+    return {title: palette[title] for title in titles}
 
 
 def make_palette(strategies: Iterable[str]) -> Palette:
@@ -72,13 +161,13 @@ def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
 
 
-def panels(dataset: str, count: int = 1, columns: int = 2, height: float = 2.4) -> tuple[Figure, list[Axes]]:
+def panels(title: str, count: int = 1, columns: int = 2, height: float = 2.4) -> tuple[Figure, list[Axes]]:
     """A titled figure with `count` panels in reading order: a page wide, or less for a single panel."""
     columns = min(columns, count)
     rows = -(-count // columns)
     width = PAGE_WIDTH if columns > 1 else 0.7 * PAGE_WIDTH
-    figure = Figure(figsize=(width, height * rows + 0.25), layout="constrained")
-    figure.suptitle(short(dataset, 60), fontweight="bold")
+    figure = PaperFigure(figsize=(width, height * rows + 0.25))
+    figure.suptitle(short(title, 60))  # not bold: embedding a second font would make each PDF twice as slow
     all_axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for axes in all_axes:
         axes.xaxis.set_major_formatter(StrMethodFormatter(PLAIN_NUMBERS))
@@ -108,6 +197,13 @@ def add_legend(figure: Figure, entries: Mapping[str, dict[str, Any]]) -> None:
     figure.set_figheight(figure.get_figheight() + 0.17 * tallest)
 
 
+def heading(*lines: str, length: int = 50) -> str:
+    """A panel's title, with a line for each grid value."""
+    return "\n".join(
+        short(part, length) for line in lines for part in re.split(r", (?=[\w.]+=)", line) if part
+    )
+
+
 def short(name: str, length: int) -> str:
     """Cuts the middle, since variants of a name tend to differ at its ends."""
     name = printable(name)
@@ -119,7 +215,8 @@ def render(figure: Figure) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     # Left on, the layout would be solved for each file, at the cost of an extra drawing each.
     if layout := figure.get_layout_engine():
-        layout.execute(figure)
+        with paper_style(getattr(figure, "_fonts", (_FONT,))):
+            layout.execute(figure)
     figure.set_layout_engine(None)
     figure.savefig(png, format="png", dpi=200)
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})

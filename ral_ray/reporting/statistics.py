@@ -1,6 +1,7 @@
-"""Means, intervals and summaries of learning curves, with the seed as the unit of repetition."""
+"""Means, intervals, tests and summaries of learning curves, with the seed as the unit of repetition."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,8 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-CONFIDENCE = 0.95
-MIN_SEEDS = 3
+ALPHA = 0.05
+CONFIDENCE = 1 - ALPHA
+POWER = 0.8
+MIN_SEEDS, MOST_SEEDS = 3, 1000
+UNCLEAR, TOO_FEW = "no clear difference", "too few seeds to tell"
 _ROUNDING = 1e-12  # Equal scores must not differ through the order of a sum.
 
 
@@ -22,6 +26,20 @@ class Estimate:
     mean: float = math.nan
     low: float = math.nan
     high: float = math.nan
+
+    @property
+    def t(self) -> float:
+        """The size of the mean in standard errors."""
+        if self.seeds < 2:
+            return math.nan
+        if abs(self.mean) <= _ROUNDING:
+            return 0
+        return abs(self.mean) * _t_quantile(self.seeds) / max(self.high - self.mean, _ROUNDING)
+
+    @property
+    def p_value(self) -> float:
+        """Of the two-sided t test that the mean is zero. NaN with too few seeds for a verdict."""
+        return math.nan if self.seeds < MIN_SEEDS else float(2 * stats.t.sf(self.t, self.seeds - 1))
 
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
@@ -53,14 +71,55 @@ def paired_difference(first: pd.Series, second: pd.Series) -> Estimate:
     return estimate((first - second).dropna())
 
 
-def verdict(difference: Estimate) -> str:
-    if difference.seeds < MIN_SEEDS:
-        return "too few seeds to tell"
-    if difference.low > _ROUNDING:
-        return "better"
-    if difference.high < -_ROUNDING:
-        return "worse"
-    return "no clear difference"
+def verdict(difference: float, p_value: float) -> str:
+    if math.isnan(p_value):
+        return TOO_FEW
+    return UNCLEAR if p_value >= ALPHA else "better" if difference > 0 else "worse"
+
+
+def holm(p_values: ArrayLike) -> NDArray[np.float64]:
+    """Holm's correction for the number of tests. A NaN is no test."""
+    values = np.asarray(p_values, dtype=float)
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    corrected = np.full(values.shape, np.nan)
+    corrected[order] = np.minimum(np.maximum.accumulate(values[order] * np.arange(order.size, 0, -1)), 1)
+    return corrected
+
+
+def more_seeds(difference: Estimate, tests: int) -> int | None:
+    """How many more give the test its POWER at the level ALPHA / `tests`, if mean and spread stay the same.
+
+    At least 1, and at most MOST_SEEDS. None with one seed, which has no spread.
+    """
+    if difference.seeds < 2:
+        return None
+    effect = min(difference.t / math.sqrt(difference.seeds), 100)  # the library fails on vast ones
+
+    def suffice(more: int) -> bool:
+        seeds = difference.seeds + more
+        critical = stats.t.isf(ALPHA / tests / 2, seeds - 1)
+        return bool(stats.nct.sf(critical, seeds - 1, effect * math.sqrt(seeds)) >= POWER)
+
+    return 1 + bisect_left(range(1, MOST_SEEDS), True, key=suffice)
+
+
+def mean_ranks(scores: pd.DataFrame) -> tuple[pd.Series, float, float]:
+    """From a row per dataset and a column per strategy, as in Demšar (2006). Rank 1 is the highest score.
+
+    Returns the mean ranks, the p-value of Friedman's test that all are equal (the sign test, for two
+    strategies), and Nemenyi's critical difference.
+    """
+    datasets, strategies = scores.shape
+    ranks = scores.round(12).rank(axis=1, ascending=False)
+    decided = ranks[ranks.nunique(axis=1) > 1]
+    if decided.empty:
+        p_value = 1.0
+    elif strategies == 2:
+        p_value = stats.binomtest(int((decided.iloc[:, 0] == 1).sum()), len(decided)).pvalue
+    else:
+        p_value = stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
+    quantile = stats.studentized_range.ppf(CONFIDENCE, strategies, np.inf)
+    return ranks.mean(), float(p_value), quantile * math.sqrt(strategies * (strategies + 1) / (12 * datasets))
 
 
 def on_common_grid(rounds: pd.DataFrame, column: str) -> pd.DataFrame:

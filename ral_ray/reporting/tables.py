@@ -3,33 +3,43 @@
 import pandas as pd
 
 from ral_ray.reporting.arms import ARM_KEYS, Arm, of_finished_trials
-from ral_ray.reporting.comparison import pairwise_table, ranking_table, table_of
-from ral_ray.reporting.results import TRIAL_KEYS, Results
+from ral_ray.reporting.comparison import pairwise_table, rank_table, ranking_table, table_of
+from ral_ray.reporting.measurements import LABEL_SCORES, TRIAL_KEYS, Measurements
 from ral_ray.reporting.statistics import Estimate, estimate
 
 F1_SCORES = {"macro_f1": "Test macro-F1", "micro_f1": "Test micro-F1"}
 
 
-def all_tables(results: Results, arms: dict[str, list[Arm]]) -> dict[str, pd.DataFrame]:
+def all_tables(measured: Measurements, arms: dict[str, list[Arm]]) -> dict[str, pd.DataFrame]:
     """By file name."""
     ranking = ranking_table(arms)
-    every_arm = [arm for rivals in arms.values() for arm in rivals]
     return {
         "comparison": ranking,
         "pairwise": pairwise_table(arms),
-        "episodes": episode_table(every_arm),
-        "rankers": ranker_table(results, ranking),
-        "reliance": reliance_table(results),
-        "datasets": dataset_table(results),
-        "ceilings": ceiling_table(results),
-        "classes": class_table(results),
-        "problems": problem_table(results),
-        "unfinished": unfinished_table(results),
+        "ranks": rank_table(measured, ranking),
+        "labels": label_table(measured),
+        "episodes": episode_table([arm for rivals in arms.values() for arm in rivals]),
+        "rankers": ranker_table(measured, ranking),
+        "reliance": reliance_table(measured),
+        "datasets": dataset_table(measured),
+        "ceilings": ceiling_table(measured),
+        "classes": class_table(measured),
+        "problems": problem_table(measured),
+        "unfinished": unfinished_table(measured),
     }
 
 
 def of_dataset(table: pd.DataFrame, dataset: str) -> pd.DataFrame:
     return table if table.empty else table[table["dataset"] == dataset]
+
+
+def label_table(measured: Measurements) -> pd.DataFrame:
+    """Each label's final test scores, as means over an arm's seeds."""
+    if measured.label_scores.empty:
+        return pd.DataFrame()
+    by_label = measured.label_scores.sort_values("seed").groupby([*ARM_KEYS, "label"], dropna=False)
+    means = {score: (score, "mean") for score in LABEL_SCORES}
+    return by_label.agg(seeds=("seed", "size"), test_texts=("test_texts", "max"), **means).reset_index()
 
 
 def episode_table(arms: list[Arm]) -> pd.DataFrame:
@@ -52,31 +62,33 @@ def episode_table(arms: list[Arm]) -> pd.DataFrame:
     return table_of(rows)
 
 
-def ranker_table(results: Results, ranking: pd.DataFrame) -> pd.DataFrame:
+def ranker_table(measured: Measurements, ranking: pd.DataFrame) -> pd.DataFrame:
     """Each ranker's time within each arm, beside that arm's difference from its baseline."""
-    times = of_finished_trials(results.rankers, results.trials)
+    times = of_finished_trials(measured.rankers, measured.trials)
     if times.empty or ranking.empty:
         return pd.DataFrame()
-    episodes = results.curves.groupby(TRIAL_KEYS, dropna=False)["episode"].nunique().rename("episodes")
+    episodes = measured.rounds.groupby(TRIAL_KEYS, dropna=False)["episode"].nunique().rename("episodes")
     times = times.merge(episodes.reset_index(), on=TRIAL_KEYS).sort_values("seed")
     # The gain is that of one episode, so the time must be too.
     times["scoring_seconds"] = times["scoring_seconds"] / times["episodes"]
     by_ranker = times.groupby([*ARM_KEYS, "ranker"], dropna=False, as_index=False)
     costs = by_ranker.agg({"scoring_seconds": "mean", "feature_seconds": "max"})
-    gain = ["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference"), "verdict"]
+    gain = ["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference")]
+    gain += ["verdict", "verdict_holm"]
     return costs.merge(ranking[[*ARM_KEYS, *gain]], on=ARM_KEYS)
 
 
-def reliance_table(results: Results) -> pd.DataFrame:
+def reliance_table(measured: Measurements) -> pd.DataFrame:
     """Each input's mean share in the choices of an agent, round by round."""
-    shares = of_finished_trials(results.reliance, results.trials)
+    shares = of_finished_trials(measured.reliance, measured.trials)
     if shares.empty:
         return pd.DataFrame()
-    return shares.groupby(["dataset", "strategy", "ranker", "labels"], as_index=False)[["share"]].mean()
+    keys = ["dataset", "setting", "strategy", "ranker", "labels"]
+    return shares.groupby(keys, as_index=False)[["share"]].mean()
 
 
-def dataset_table(results: Results) -> pd.DataFrame:
-    """Each corpus's statistics, with its mean ceiling where it has one."""
+def dataset_table(measured: Measurements) -> pd.DataFrame:
+    """Each corpus's statistics, with its mean ceiling where each has just one."""
     table = pd.DataFrame(
         {
             "dataset": dataset,
@@ -87,50 +99,56 @@ def dataset_table(results: Results) -> pd.DataFrame:
             "labels_without_test_example": corpus.labels_without_test_example,
             "fingerprint": corpus.fingerprint,
         }
-        for dataset, corpus in sorted(results.corpora.items())
+        for dataset, corpus in sorted(measured.corpora.items())
     )
-    ceilings = ceiling_table(results)
-    if table.empty or ceilings.empty:
+    ceilings = ceiling_table(measured)
+    if table.empty or ceilings.empty or ceilings["dataset"].duplicated().any():
         return table
     return table.join(ceilings.set_index("dataset")[list(F1_SCORES)].add_prefix("ceiling_"), on="dataset")
 
 
-def ceiling_table(results: Results) -> pd.DataFrame:
-    if results.ceilings.empty:
+def ceiling_table(measured: Measurements) -> pd.DataFrame:
+    if measured.ceilings.empty:
         return pd.DataFrame()
     rows = []
-    for dataset, models in results.ceilings.groupby("dataset"):
-        row = {"dataset": dataset, "seeds": len(models), "labels": models["labels"].mean()}
+    for (dataset, setting), models in measured.ceilings.groupby(["dataset", "setting"]):
+        row = {
+            "dataset": dataset,
+            "setting": setting,
+            "seeds": len(models),
+            "labels": models["labels"].mean(),
+        }
         for score in F1_SCORES:
             row |= estimate(models[score]).columns(score)
         rows.append(row)
     return pd.DataFrame(rows)
 
 
-def class_table(results: Results) -> pd.DataFrame:
+def class_table(measured: Measurements) -> pd.DataFrame:
     return pd.DataFrame(
         {"dataset": dataset, "label": label, "pool_texts": count}
-        for dataset, corpus in sorted(results.corpora.items())
+        for dataset, corpus in sorted(measured.corpora.items())
         for label, count in corpus.label_counts.items()
     )
 
 
-def problem_table(results: Results) -> pd.DataFrame:
+def problem_table(measured: Measurements) -> pd.DataFrame:
     return pd.DataFrame(
         {"dataset": dataset, "problem": problem}
-        for dataset, corpus in sorted(results.corpora.items())
+        for dataset, corpus in sorted(measured.corpora.items())
         for problem in corpus.problems
     )
 
 
-def unfinished_table(results: Results) -> pd.DataFrame:
-    """The trials that count nowhere else, with the episode and label count that each reached."""
-    if results.trials.empty:
+def unfinished_table(measured: Measurements) -> pd.DataFrame:
+    """The trials that count nowhere else, with how far each got, and its error."""
+    if measured.trials.empty:
         return pd.DataFrame()
-    table = results.trials.loc[~results.trials["finished"].astype(bool), TRIAL_KEYS]
+    table = measured.trials.loc[~measured.trials["finished"].astype(bool), [*TRIAL_KEYS, "traceback"]]
     progress = ["episode", "labels"]
-    if not results.curves.empty:
-        latest = results.curves.sort_values(["episode", "round"]).drop_duplicates(TRIAL_KEYS, keep="last")
+    if not measured.rounds.empty:
+        latest = measured.rounds.sort_values(["episode", "round"]).drop_duplicates(TRIAL_KEYS, keep="last")
         table = table.merge(latest[[*TRIAL_KEYS, *progress]], on=TRIAL_KEYS, how="left")
-    table = table.reindex(columns=[*TRIAL_KEYS, *progress]).astype(dict.fromkeys(progress, "Int64"))
-    return table.sort_values(TRIAL_KEYS, ignore_index=True)
+    table["error"] = table["traceback"].map(lambda text: text.strip().rpartition("\n")[2], na_action="ignore")
+    table = table.reindex(columns=[*TRIAL_KEYS, *progress, "error", "traceback"])
+    return table.astype(dict.fromkeys(progress, "Int64")).sort_values(TRIAL_KEYS, ignore_index=True)

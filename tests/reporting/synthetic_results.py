@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ral_ray.corpus.summary import CorpusSummary
-from ral_ray.reporting.results import TRIAL_KEYS, Results
+from ral_ray.reporting.measurements import LABEL_SCORES, TRIAL_KEYS
+from ral_ray.reporting.results import Results
 
 CURVE_COLUMNS = [
     *TRIAL_KEYS,
     *["episode", "round", "labels", "macro_f1", "micro_f1", "added", "seen", "annotations"],
-    *["optimiser_steps", "classes_covered", "validation_labels"],
+    *["optimiser_steps", "classes_covered", "validation_labels", "select_seconds", "train_seconds"],
 ]
 
 
@@ -21,7 +22,7 @@ def trial(strategy, size, seed, scores, *, dataset="data", episode=0, annotation
     labels = list(scores)
     return [
         {
-            **dict(zip(TRIAL_KEYS, (dataset, strategy, size, seed), strict=True)),
+            **dict(zip(TRIAL_KEYS, (dataset, "", strategy, size, seed), strict=True)),
             "episode": episode,
             "round": index,
             "labels": count,
@@ -33,28 +34,44 @@ def trial(strategy, size, seed, scores, *, dataset="data", episode=0, annotation
             "optimiser_steps": 10 * (index + 1),
             "classes_covered": round(40 * scores[count] ** 0.3),
             "validation_labels": 500,
+            "select_seconds": 0.1 if size else 3.5,
+            "train_seconds": 1.0,
         }
         for index, count in enumerate(labels)
+    ]
+
+
+def ending_at(strategy, size, finals, **options):
+    """A straight curve for each seed."""
+    return [
+        trial(strategy, size, seed, {100: 0.2, 300: final}, **options) for seed, final in enumerate(finals)
     ]
 
 
 def results_of(*trials, baselines=None, unfinished=(), rankers=(), ceilings=(), corpora=()):
     """`unfinished` lists trial keys; `baselines` names those that are not `random`, by strategy."""
     rows = [row for rounds in trials for row in rounds]
+    unfinished, rankers, ceilings = (
+        [(row[0], "", *row[1:]) for row in t] for t in (unfinished, rankers, ceilings)
+    )
     keys = dict.fromkeys([*(tuple(row[key] for key in TRIAL_KEYS) for row in rows), *unfinished])
-    default = "random" if any(key[1] == "random" for key in keys) else None
-    states = [(*key, key not in unfinished, (baselines or {}).get(key[1], default)) for key in keys]
+    default = "random" if any(key[2] == "random" for key in keys) else None
+    states = [(*key, key not in unfinished, (baselines or {}).get(key[2], default), None) for key in keys]
 
     def table(rows, columns):
         return pd.DataFrame(list(rows), columns=columns).astype({"update_size": "Int64"})
 
     return Results(
         name="example",
-        curves=table(rows, CURVE_COLUMNS).astype({"seen": "Int64"}),
+        selections=table([], [*TRIAL_KEYS, "episode", "round", "id", "new"]),
+        label_scores=table([], [*TRIAL_KEYS, "label", "test_texts", *LABEL_SCORES]),
+        rounds=table(rows, CURVE_COLUMNS).astype({"seen": "Int64"}),
         rankers=table(rankers, [*TRIAL_KEYS, "ranker", "scoring_seconds", "feature_seconds"]),
         reliance=table([], [*TRIAL_KEYS, "labels", "ranker", "share"]),
-        ceilings=pd.DataFrame(list(ceilings), columns=["dataset", "seed", "labels", "macro_f1", "micro_f1"]),
-        trials=table(states, [*TRIAL_KEYS, "finished", "baseline"]),
+        ceilings=pd.DataFrame(
+            ceilings, columns=["dataset", "setting", "seed", "labels", "macro_f1", "micro_f1"]
+        ),
+        trials=table(states, [*TRIAL_KEYS, "finished", "baseline", "traceback"]),
         corpora={corpus.name: corpus for corpus in corpora},
         config={"budget": 1000, "classifier": {"kind": "frozen"}},
         versions={"ral-ray": "0.1.0"},
@@ -98,6 +115,6 @@ def sweep(strategies=("random", "alps"), agents=("ral",), sizes=(100,), seeds=3,
 
 
 def shuffled(results, seed):
-    tables = ("curves", "rankers", "ceilings", "trials")
+    tables = ("rounds", "rankers", "ceilings", "trials")
     rows = {name: getattr(results, name).sample(frac=1, random_state=seed) for name in tables}
     return dataclasses.replace(results, **{name: rows[name].reset_index(drop=True) for name in tables})

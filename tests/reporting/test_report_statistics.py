@@ -11,7 +11,10 @@ from synthetic_results import trial
 from ral_ray.reporting.statistics import (
     area_under_curve,
     estimate,
+    holm,
     labels_saved,
+    mean_ranks,
+    more_seeds,
     on_common_grid,
     paired_difference,
     verdict,
@@ -59,7 +62,8 @@ def test_paired_interval_equals_that_of_scipys_paired_test():
     ],
 )
 def test_verdict(differences, expected):
-    assert verdict(estimate(differences)) == expected
+    difference = estimate(differences)
+    assert verdict(difference.mean, difference.p_value) == expected
 
 
 def test_common_grid_interpolates_and_never_extrapolates():
@@ -112,3 +116,34 @@ def test_area_lies_among_the_scores_and_a_curve_reaches_its_own_end(points):
     area = area_under_curve(pd.DataFrame(trial("ral", None, 0, curve.to_dict())), "macro_f1")
     assert curve.min() - 1e-9 <= area <= curve.max() + 1e-9
     assert 1 - 1e-9 <= labels_saved(curve, curve) <= curve.index[-1] / curve.index[0] + 1e-9
+
+
+def test_holms_correction_of_a_case_worked_out_on_paper():
+    corrected = holm([0.04, math.nan, 0.01, 0.03, 0.005])
+    assert list(corrected) == pytest.approx([0.06, math.nan, 0.03, 0.06, 0.02], nan_ok=True)
+
+
+@seeded
+@given(st.lists(scores, min_size=1, max_size=8))
+def test_holms_correction_lies_between_none_and_bonferronis(p_values):
+    corrected = holm(p_values)
+    assert (p_values <= corrected).all() and (
+        corrected <= np.minimum(len(p_values) * np.array(p_values), 1)
+    ).all()
+
+
+@pytest.mark.parametrize(("effect", "tests", "seeds"), [(0.5, 1, 34), (1, 1, 10), (0.5, 5, 51), (0, 1, 1003)])
+def test_the_seeds_needed_are_those_of_the_power_tables(effect, tests, seeds):
+    assert 3 + more_seeds(estimate(effect + np.array([-1, 0, 1])), tests) == seeds
+
+
+def test_two_seeds_need_a_third_however_clear_they_look_and_one_gives_no_number():
+    assert (more_seeds(estimate([0.5, 0.5]), 1), more_seeds(estimate([0.5]), 1)) == (1, None)
+
+
+def test_the_critical_difference_is_demsars():
+    # His example of four classifiers on 14 datasets has a critical difference of 1.25.
+    ranks, p_value, critical = mean_ranks(pd.DataFrame([[0.9, 0.8, 0.7, 0.7]] * 14))
+    assert list(ranks) == [1, 2, 3.5, 3.5] and p_value < 1e-6 and critical == pytest.approx(1.25, abs=0.005)
+    assert mean_ranks(pd.DataFrame([[0.9, 0.8]] * 4))[1] == 0.125
+    assert mean_ranks(pd.DataFrame([[0.5] * 3] * 4))[1] == 1

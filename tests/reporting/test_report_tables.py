@@ -1,25 +1,19 @@
+import numpy as np
 import pandas as pd
 import pytest
-from synthetic_results import results_of, shuffled, sweep, trial
+from scipy import stats
+from synthetic_results import ending_at, results_of, shuffled, sweep, trial
 
-from ral_ray.reporting.arms import find_arms
-from ral_ray.reporting.tables import all_tables
+from ral_ray.reporting.summary import headlines
 from ral_ray.util.spreadsheet import to_csv
 
 
 def tables_of(results):
-    return all_tables(results, find_arms(results))
+    return results.tables
 
 
 def ranking_of(*trials, **options):
     return tables_of(results_of(*trials, **options))["comparison"].set_index("strategy")
-
-
-def ending_at(strategy, size, finals, **options):
-    """A straight curve for each seed."""
-    return [
-        trial(strategy, size, seed, {100: 0.2, 300: final}, **options) for seed, final in enumerate(finals)
-    ]
 
 
 def test_ranking_of_a_case_worked_out_on_paper():
@@ -68,7 +62,7 @@ def test_unfinished_trials_are_listed_and_count_in_no_score():
     assert (alps["seeds"], alps["paired_seeds"], alps["verdict"]) == (3, 2, "too few seeds to tell")
     assert (alps["difference"], alps["labels_saved"]) == pytest.approx((0.2, 1.5))
     rows = to_csv(tables["unfinished"]).splitlines()[1:]
-    assert rows == [b"data,ral,,0,0,300", b"data,ral,,1,,", b"data,random,100,2,0,300"]
+    assert rows == [b"data,ral,,0,0,300,", b"data,ral,,1,,,", b"data,random,100,2,0,300,"]
 
 
 def test_arms_with_no_seed_in_common_have_no_difference():
@@ -109,3 +103,48 @@ def test_the_order_of_rows_changes_no_table():
     expected = tables_of(results)
     for name, table in tables_of(shuffled(results, seed=1)).items():
         pd.testing.assert_frame_equal(table, expected[name], check_exact=True)
+
+
+def test_verdicts_are_corrected_for_the_comparisons_on_a_dataset():
+    random, lucky = np.array([0.3, 0.4, 0.5]), np.array([0.34, 0.45, 0.57])
+    others = [ending_at(f"other{index}", 100, [0.31, 0.38, 0.5]) for index in range(3)]
+    alone = ending_at("random", 100, random) + ending_at("lucky", 100, lucky)
+    p_value = stats.ttest_rel(lucky, random).pvalue  # 0.026
+    row = ranking_of(*alone).loc["lucky"]
+    assert (row["p_holm"], row["verdict_holm"]) == (pytest.approx(p_value), "better")
+    assert pd.isna(row["more_seeds"])
+    row = ranking_of(*alone, *others[0], *others[1], *others[2]).loc["lucky"]
+    assert (row["p_value"], row["p_holm"]) == pytest.approx((p_value, 4 * p_value))
+    assert (row["verdict"], row["verdict_holm"], row["more_seeds"]) == ("better", "no clear difference", 1)
+
+
+def test_the_headline_names_the_winner_and_what_is_clear():
+    results = results_of(
+        *ending_at("random", 100, [0.3, 0.4, 0.5]),
+        *ending_at("alps", 100, [0.49, 0.6, 0.71]),
+        *ending_at("dal", 100, [0.6, 0.5, 0.67]),
+    )
+    assert headlines(results) == [
+        "alps (100) has the highest final macro-F1 on data, 0.600 over 3 seeds. "
+        "It is clearly better than its baseline, random (100) (+0.200, p = 0.002). "
+        "It does not differ clearly from the runner-up, dal (100) (+0.010, p = 0.887)."
+    ]
+    tied = results_of(*ending_at("random", 100, [0.3]), *ending_at("dal", 100, [0.3]))
+    assert headlines(tied)[0].startswith("dal (100) and random (100) share the highest")
+
+
+def test_mean_ranks_count_the_strategies_that_finished_on_every_dataset():
+    finals = {"a": [0.9, 0.8, 0.1], "b": [0.7, 0.9, 0.1], "c": [0.5, 0.3, 0.3]}
+    trials = [
+        trial(strategy, 100, 0, {100: score}, dataset=dataset)
+        for dataset, scores in finals.items()
+        for strategy, score in zip(["alps", "dal", "random"], scores, strict=True)
+    ]
+    results = results_of(*trials, trial("ral", None, 0, {100: 1.0}, dataset="a"))
+    ranks = results.tables["ranks"].set_index("strategy")["mean_rank"]
+    assert ranks.to_dict() == pytest.approx({"alps": 4 / 3, "dal": 5.5 / 3, "random": 8.5 / 3})
+    assert headlines(results) == [
+        "alps (100) has the best mean rank on 3 datasets, 1.3 among the 3 strategies that finished on all. "
+        "There are too few seeds to tell it from its baseline. "
+        "Its lead in rank over the runner-up, dal (100) at 1.8, is not clear."
+    ]

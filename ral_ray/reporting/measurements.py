@@ -1,0 +1,255 @@
+"""Turns stored trials into plain tables, from which all of the report is computed."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ral_ray.config.section import flatten
+from ral_ray.corpus.summary import CorpusSummary
+from ral_ray.errors import UserError
+from ral_ray.experiment.folder import MANIFEST, Manifest, RunFolder
+from ral_ray.experiment.rounds import TrialRecord
+from ral_ray.experiment.trials import Trial
+from ral_ray.util.plugins import suggest
+
+TRIAL_KEYS = ["dataset", "setting", "strategy", "update_size", "seed"]
+SHARED = ("initial_size", "budget", "classifier", "final_classifier")  # by a strategy and its baseline
+STORED_COLUMNS = [
+    *("episode", "round", "labels", "macro_f1", "micro_f1", "validation_macro_f1", "threshold"),
+    *("classes_covered", "select_seconds", "train_seconds", "evaluate_seconds"),
+]
+DERIVED_COLUMNS = ["added", "seen", "annotations", "optimiser_steps", "validation_labels"]
+LABEL_SCORES = ["precision", "recall", "f1"]
+
+Row = dict[str, Any]
+
+
+class Part(NamedTuple):
+    """What a name in the tables stands for: a dataset or strategy of the config, and grid values."""
+
+    plain: str
+    cell: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """`update_size` is a nullable integer, missing where an agent chooses it. Episodes count from 0.
+
+    A grid's values are spelt out in three keys: `data.*` in `dataset`, the SHARED ones in `setting`, which
+    is otherwise empty, and the rest in `strategy`. Strategies compete within one dataset and setting.
+
+    rounds: a row per trained model. TRIAL_KEYS, STORED_COLUMNS and DERIVED_COLUMNS, as in `curves.csv`
+    selections: a row per text labelled. TRIAL_KEYS, episode, round, id, new
+    rankers: a row per ranker and trial. TRIAL_KEYS, ranker, and
+        scoring_seconds      summed over the rounds
+        feature_seconds      one-off cost of its cached features, whichever trial paid it
+    reliance: a row per input of `ral-plus` and round of episode 0. TRIAL_KEYS, labels, ranker, and
+        share                its part in how the agent told that round's texts apart
+    label_scores: a row per finished trial and label. TRIAL_KEYS, label, test_texts, LABEL_SCORES
+    ceilings: a row per model trained on the whole pool. dataset, setting, seed, labels, macro_f1, micro_f1
+    trials: a row per trial of the sweep, started or not. TRIAL_KEYS, and
+        finished             false if the tables hold only some of its rounds, or none
+        baseline             the strategy to compare it with; missing if the sweep has none that matches
+        traceback            of an unfinished trial's last failure
+    parts: by key and name, for the names that spell out grid values
+    """
+
+    name: str
+    rounds: pd.DataFrame
+    selections: pd.DataFrame
+    rankers: pd.DataFrame
+    reliance: pd.DataFrame
+    label_scores: pd.DataFrame
+    ceilings: pd.DataFrame
+    trials: pd.DataFrame
+    corpora: dict[str, CorpusSummary]
+    config: dict[str, Any]
+    versions: dict[str, str]
+    parts: dict[tuple[str, str], Part] = field(default_factory=dict)
+
+    def part(self, key: str, name: str) -> Part:
+        return self.parts.get((key, name), Part(name, {}))
+
+    def condition(self, dataset: str, setting: str) -> str:
+        """The grid values under which different datasets can be ranked together."""
+        return _spelt(self.part("dataset", dataset).cell | self.part("setting", setting).cell)
+
+
+@dataclass(frozen=True)
+class StoredTrial:
+    folder: RunFolder
+    record: TrialRecord
+    strategy: str  # its name in the report, which may have to say from which run it is
+
+    @property
+    def trial(self) -> Trial:
+        return self.record.trial
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        cells: dict[str, dict[str, Any]] = defaultdict(dict)
+        for key, value in getattr(self.trial, "cell", {}).items():
+            section = key.partition(".")[0]
+            column = "dataset" if section == "data" else "setting" if section in SHARED else "strategy"
+            cells[column][key] = value if isinstance(value, str | int | float) else json.dumps(value)
+        plain = {"dataset": self.trial.dataset, "setting": "", "strategy": self.strategy}
+        return {column: Part(name, cells[column]) for column, name in plain.items()}
+
+    @cached_property
+    def keys(self) -> Row:
+        _, setting, strategy = self.parts.values()
+        return {
+            "dataset": self.trial.dataset,
+            "setting": _spelt(setting.cell),
+            "strategy": f"{strategy.plain} [{_spelt(strategy.cell)}]" if strategy.cell else strategy.plain,
+            "update_size": self.trial.update_size,
+            "seed": self.trial.seed,
+        }
+
+    @cached_property
+    def shared(self) -> dict[str, Any]:
+        """The settings that it must have in common with whatever it is compared with."""
+        settings = flatten(self.trial.method.in_effect())
+        return {key: value for key, value in settings.items() if key.partition(".")[0] in SHARED}
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    manifest: Manifest
+    trials: list[StoredTrial]
+
+
+def read_run(folder: RunFolder) -> Run:
+    if (manifest := folder.manifest()) is None:
+        raise UserError(f"{folder.store.address} is not a run's output: it has no {MANIFEST}")
+    records = folder.records(manifest.trials)
+    name = PurePosixPath(folder.store.address).name
+    return Run(name, manifest, [StoredTrial(folder, record, record.trial.strategy) for record in records])
+
+
+def tabulate(run: Run, baseline: str) -> Measurements:
+    manifest = run.manifest
+    learners = [stored for stored in run.trials if not stored.trial.is_ceiling]
+    ceilings = [stored for stored in run.trials if stored.trial.is_ceiling and stored.record.finished]
+    states = [
+        stored.keys | {"finished": stored.record.finished, "baseline": name, "traceback": _traceback(stored)}
+        for stored, name in zip(learners, _baselines(learners, baseline), strict=True)
+    ]
+
+    def table(rows_of: Callable[[StoredTrial, Manifest], Iterator[Row]], columns: list[str]) -> pd.DataFrame:
+        return _table(
+            (stored.keys | row for stored in learners for row in rows_of(stored, manifest)), columns
+        )
+
+    return Measurements(
+        name=run.name,
+        rounds=table(_rounds, STORED_COLUMNS + DERIVED_COLUMNS).astype({"seen": "Int64"}),
+        selections=table(_selections, ["episode", "round", "id", "new"]),
+        rankers=table(_ranker_costs, ["ranker", "scoring_seconds", "feature_seconds"]),
+        reliance=table(_reliance, ["labels", "ranker", "share"]),
+        label_scores=_table([], ["label", "test_texts", *LABEL_SCORES]),
+        ceilings=pd.DataFrame(
+            [stored.keys | stored.record.rounds[0].model_dump(exclude={"ids", "new"}) for stored in ceilings],
+            columns=["dataset", "setting", "seed", "labels", "macro_f1", "micro_f1"],
+        ),
+        trials=_table(states, ["finished", "baseline", "traceback"]),
+        corpora=manifest.corpora,
+        config=manifest.config,
+        versions=manifest.versions,
+        parts={
+            (column, stored.keys[column]): part
+            for stored in run.trials
+            for column, part in stored.parts.items()
+            if part.cell
+        },
+    )
+
+
+def _table(rows: Iterable[Row], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows), columns=TRIAL_KEYS + columns).astype({"update_size": "Int64"})
+
+
+def _spelt(cell: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in cell.items())
+
+
+def _traceback(stored: StoredTrial) -> str | None:
+    content = None if stored.record.finished else stored.folder.store.read(f"{stored.trial.folder}/error.txt")
+    return content.decode() if content else None
+
+
+def _rounds(stored: StoredTrial, manifest: Manifest) -> Iterator[Row]:
+    annotations, validation_labels = 0, manifest.corpora[stored.keys["dataset"]].texts["validation"]
+    seen: Counter[int] = Counter()
+    steps: Counter[int] = Counter()
+    for played in stored.record.rounds:
+        annotations += sum(played.new)
+        seen[played.episode] += played.seen or 0
+        steps[played.episode] += played.optimiser_steps
+        yield {
+            **{column: getattr(played, column) for column in STORED_COLUMNS},
+            "added": len(played.ids),
+            "seen": seen[played.episode] if stored.trial.update_size is None else None,
+            "annotations": annotations,
+            "optimiser_steps": steps[played.episode],
+            "validation_labels": validation_labels,
+        }
+
+
+def _selections(stored: StoredTrial, _: Manifest) -> Iterator[Row]:
+    for played in stored.record.rounds:
+        for text_id, new in zip(played.ids, played.new, strict=True):
+            yield {"episode": played.episode, "round": played.round, "id": text_id, "new": new}
+
+
+def _ranker_costs(stored: StoredTrial, _: Manifest) -> Iterator[Row]:
+    rounds = stored.record.rounds
+    for name in dict.fromkeys(name for played in rounds for name in played.rankers):
+        times = [played.rankers[name] for played in rounds if name in played.rankers]
+        yield {
+            "ranker": name,
+            "scoring_seconds": sum(time.seconds for time in times),
+            "feature_seconds": max(time.feature_seconds for time in times),
+        }
+
+
+def _reliance(stored: StoredTrial, _: Manifest) -> Iterator[Row]:
+    for played in stored.record.rounds:
+        for name, share in played.agent.items():
+            kind, _slash, ranker = name.partition("/")
+            if kind == "reliance" and played.episode == 0:
+                yield {"labels": played.labels, "ranker": ranker, "share": share}
+
+
+def _baselines(learners: list[StoredTrial], name: str) -> Iterator[str | None]:
+    """For each trial, the strategy `name` or its variant with the same classifier, initial set and budget.
+
+    Any other would credit the strategy with what its classifier did, so there is no second choice.
+    """
+    candidates: dict[tuple[str, str], dict[str, list[StoredTrial]]] = defaultdict(lambda: defaultdict(list))
+    for stored in sorted(learners, key=lambda stored: stored.strategy != name):
+        keys = stored.keys
+        if name in (stored.strategy, keys["strategy"], stored.trial.method.strategy):
+            candidates[keys["dataset"], keys["setting"]][keys["strategy"]].append(stored)
+    if not candidates and name != "random":
+        known = {stored.keys["strategy"] for stored in learners}
+        raise UserError(f"baseline: the results have no strategy '{name}'; {suggest(name, known)}")
+    for stored in learners:
+        rivals = candidates[stored.keys["dataset"], stored.keys["setting"]]
+        own_run_first = sorted(rivals, key=lambda strategy: rivals[strategy][0].folder is not stored.folder)
+        yield next((strategy for strategy in own_run_first if _matches(stored, rivals[strategy])), None)
+
+
+def _matches(stored: StoredTrial, others: list[StoredTrial]) -> bool:
+    mine, theirs = stored.parts["strategy"].cell, others[0].parts["strategy"].cell
+    twins = [stored, *(other for other in others if other.trial.seed == stored.trial.seed)]
+    initial_sets = {frozenset(twin.record.rounds[0].ids) for twin in twins if twin.record.rounds}
+    same_cell = all(mine[key] == theirs[key] for key in mine.keys() & theirs.keys())
+    return same_cell and stored.shared == others[0].shared and len(initial_sets) <= 1
