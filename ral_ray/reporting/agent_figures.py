@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ral_ray.reporting.arms import Arm
 from ral_ray.reporting.canvas import (
     GUIDE,
     LABELS_AXIS,
     PLAIN_NUMBERS,
+    PaperFigure,
     add_legend,
     dashes,
     heading,
@@ -27,7 +27,7 @@ from ral_ray.reporting.tables import of_dataset
 
 
 @in_paper_style
-def update_sizes(results: Results, dataset: str | None = None) -> Figure:
+def update_sizes(results: Results, dataset: str | None = None) -> PaperFigure:
     """How many texts the agents added between two trainings."""
     agents = _agents(results, dataset := results.choose(dataset))
     require(agents, "agent")
@@ -53,7 +53,7 @@ def update_sizes(results: Results, dataset: str | None = None) -> Figure:
 
 
 @in_paper_style
-def texts_seen(results: Results, dataset: str | None = None) -> Figure:
+def texts_seen(results: Results, dataset: str | None = None) -> PaperFigure:
     """The texts that each agent accepted, against those that it was shown."""
     agents = _agents(results, dataset := results.choose(dataset))
     require(agents := [agent for agent in agents if agent.rounds["seen"].any()], "agent that is shown texts")
@@ -78,7 +78,7 @@ def texts_seen(results: Results, dataset: str | None = None) -> Figure:
 
 
 @in_paper_style
-def reliance(results: Results, dataset: str | None = None) -> Figure:
+def reliance(results: Results, dataset: str | None = None) -> PaperFigure:
     """Each ranker's share in the choices of `ral-plus`."""
     require(shares := of_dataset(results.shown["reliance"], dataset := results.choose(dataset)), "ral-plus")
     by_strategy, palette = shares.groupby(["strategy", "setting"]), make_palette(shares["ranker"])

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, NamedTuple, ParamSpec
 
 import matplotlib.style
 import numpy as np
@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font, StyleFlags
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.ticker import StrMethodFormatter
 
 from ral_ray.errors import UserError
@@ -48,7 +49,6 @@ _SETTINGS = {
     "legend.columnspacing": 1.2,
     "axes.formatter.useoffset": False,
     "text.parse_math": False,  # A $ in a name is a dollar sign.
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
 }
 
 Palette = Mapping[str, dict[str, Any]]
@@ -62,12 +62,10 @@ class NothingToDraw(UserError):
 class PaperFigure(Figure):
     """Keeps the style in which it was made, whoever saves or shows it."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(layout="constrained", **options)
-        self._fonts = tuple(matplotlib.rcParams["font.family"])
+    pdf_font_type = 42  # TrueType, since publishers refuse Type 3 fonts
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with paper_style(self._fonts):
+        with paper_style(), matplotlib.rc_context({"pdf.fonttype": self.pdf_font_type}):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
@@ -77,53 +75,64 @@ class PaperFigure(Figure):
 
 
 @contextmanager
-def paper_style(fonts: tuple[str, ...] = (_FONT,)) -> Iterator[None]:
+def paper_style() -> Iterator[None]:
     """Figures are drawn and rendered inside this, whatever the user's own matplotlib settings are."""
-    with matplotlib.style.context(["default", _SETTINGS, {"font.family": fonts}]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Glyph .* missing from")  # `fonts_for` has said so once
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")  # `_fonts_for` has said so
         yield
 
 
-def in_paper_style(
-    draw: Callable[Concatenate[Results, P], Figure],
-) -> Callable[Concatenate[Results, P], Figure]:
+def in_paper_style(draw: Callable[P, PaperFigure]) -> Callable[P, PaperFigure]:
+    """Also gives the figure's texts the installed fonts that their scripts need."""
+
     @wraps(draw)
-    def styled(results: Results, /, *arguments: P.args, **options: P.kwargs) -> Figure:
-        names = [*results.arms, *results.trials["strategy"], *(name for _, name in results.parts)]
-        names += [label for corpus in results.corpora.values() for label in corpus.label_counts]
-        with paper_style(fonts_for(frozenset(filter(str.isprintable, set("".join(names)))))):
-            return draw(results, *arguments, **options)
+    def styled(*arguments: P.args, **options: P.kwargs) -> PaperFigure:
+        with paper_style():
+            figure = draw(*arguments, **options)
+            texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
+            characters = {ord(each) for text in texts for each in text.get_text() if each.isprintable()}
+            fonts = _fonts_for(frozenset(characters - _font(font_manager.findfont(_FONT)).characters))
+        for text in texts:
+            text.set_fontfamily([_FONT, *(font.family for font in fonts)])
+        if not all(font.is_truetype for font in fonts):
+            figure.pdf_font_type = 3  # matplotlib would embed them as TrueType, which makes an invalid PDF
+        return figure
 
     return styled
 
 
+class _Font(NamedTuple):
+    family: str
+    characters: frozenset[int]
+    is_truetype: bool
+
+
 @cache
-def fonts_for(characters: frozenset[str]) -> tuple[str, ...]:
-    """The default font, then installed ones for the characters that it lacks."""
-    fonts, missing = [_FONT], {ord(character) for character in characters}
-    missing -= FT2Font(font_manager.findfont(_FONT)).get_charmap().keys()
+def _font(path: str) -> _Font:
+    """It has no characters unless it is a regular font with outlines."""
+    with suppress(OSError, RuntimeError):  # a damaged file
+        font = FT2Font(path)
+        if font.scalable and font.style_flags == StyleFlags.NORMAL and (table := font.get_sfnt_table("maxp")):
+            return _Font(font.family_name, frozenset(font.get_charmap()), table["version"][0] == 1)
+    return _Font("", frozenset(), False)
+
+
+@cache
+def _fonts_for(missing: frozenset[int]) -> list[_Font]:
+    fonts: list[_Font] = []
     # Matplotlib's own list is cached, and lacks the fonts that were installed later.
     paths = font_manager.findSystemFonts() if missing else []
-    for path in sorted(paths, key=lambda path: ("Sans" not in path, "Regular" not in path, path)):
-        with suppress(OSError, RuntimeError):  # a damaged font, or one of bitmaps
-            font = FT2Font(path)
-            if (
-                font.scalable
-                and font.style_flags == StyleFlags.NORMAL
-                and missing & font.get_charmap().keys()
-            ):
-                font_manager.fontManager.addfont(path)
-                fonts.append(font.family_name)
-                missing -= font.get_charmap().keys()
-        if not missing:
-            break
+    for path in sorted(paths, key=lambda path: ("Sans" not in path, not path.endswith("Regular.ttf"), path)):
+        if missing and missing & (font := _font(path)).characters:
+            font_manager.fontManager.addfont(path)
+            fonts.append(font)
+            missing -= font.characters
     if missing:
         logging.getLogger("ral_ray").warning(
-            "No installed font has %s, so the figures show boxes. Install one, such as Noto, and run "
-            "`ral-ray report`",
+            "No installed font has %s, so figures show boxes. Install one, such as Noto, and report again",
             " ".join(map(chr, sorted(missing)[:5])),
         )
-    return tuple(fonts)
+    return fonts
 
 
 def require(data: Sized, what: str) -> None:
@@ -161,12 +170,14 @@ def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
 
 
-def panels(title: str, count: int = 1, columns: int = 2, height: float = 2.4) -> tuple[Figure, list[Axes]]:
+def panels(
+    title: str, count: int = 1, columns: int = 2, height: float = 2.4
+) -> tuple[PaperFigure, list[Axes]]:
     """A titled figure with `count` panels in reading order: a page wide, or less for a single panel."""
     columns = min(columns, count)
     rows = -(-count // columns)
     width = PAGE_WIDTH if columns > 1 else 0.7 * PAGE_WIDTH
-    figure = PaperFigure(figsize=(width, height * rows + 0.25))
+    figure = PaperFigure(figsize=(width, height * rows + 0.25), layout="constrained")
     figure.suptitle(short(title, 60))  # not bold: embedding a second font would make each PDF twice as slow
     all_axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for axes in all_axes:
@@ -215,7 +226,7 @@ def render(figure: Figure) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     # Left on, the layout would be solved for each file, at the cost of an extra drawing each.
     if layout := figure.get_layout_engine():
-        with paper_style(getattr(figure, "_fonts", (_FONT,))):
+        with paper_style():
             layout.execute(figure)
     figure.set_layout_engine(None)
     figure.savefig(png, format="png", dpi=200)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
 from ral_ray.reporting.agent_figures import reliance, texts_seen, update_sizes
@@ -19,6 +18,7 @@ from ral_ray.reporting.canvas import (
     LABELS_AXIS,
     PLAIN_NUMBERS,
     Palette,
+    PaperFigure,
     add_legend,
     dashes,
     heading,
@@ -41,7 +41,7 @@ _MARKER_ONLY: dict[str, Any] = {"color": "0.3", "linestyle": "none", "markersize
 
 
 @in_paper_style
-def learning_curves(results: Results, dataset: str | None = None) -> Figure:
+def learning_curves(results: Results, dataset: str | None = None) -> PaperFigure:
     """Test F1 against labelled texts, with a row of panels for each setting and update size."""
     require(arms := results.arms[dataset := results.choose(dataset)], "finished trial")
     groups, palette = _by_panel(arms), palette_of(results)
@@ -57,7 +57,7 @@ def learning_curves(results: Results, dataset: str | None = None) -> Figure:
 
 
 @in_paper_style
-def class_coverage(results: Results, dataset: str | None = None) -> Figure:
+def class_coverage(results: Results, dataset: str | None = None) -> PaperFigure:
     """Classes with a labelled example against labelled texts."""
     require(arms := results.arms[dataset := results.choose(dataset)], "finished trial")
     groups, palette = _by_panel(arms), palette_of(results)
@@ -73,7 +73,7 @@ def class_coverage(results: Results, dataset: str | None = None) -> Figure:
 
 
 @in_paper_style
-def episode_curves(results: Results, dataset: str | None = None) -> Figure:
+def episode_curves(results: Results, dataset: str | None = None) -> PaperFigure:
     """Test F1 against the annotations of all episodes."""
     dataset = results.choose(dataset)
     require(arms := [arm for arm in results.arms[dataset] if len(arm.episodes) > 1], "second episode")
@@ -96,7 +96,7 @@ def episode_curves(results: Results, dataset: str | None = None) -> Figure:
 
 
 @in_paper_style
-def cost_against_gain(results: Results, dataset: str | None = None) -> Figure:
+def cost_against_gain(results: Results, dataset: str | None = None) -> PaperFigure:
     """Each strategy's gain over its baseline, against the time that it took to select its texts."""
     ranking = of_dataset(results.shown["comparison"], dataset := results.choose(dataset))
     require(ranking := ranking.dropna(subset="difference"), "strategy with a baseline")
@@ -126,7 +126,7 @@ def cost_against_gain(results: Results, dataset: str | None = None) -> Figure:
 
 
 @in_paper_style
-def class_distribution(results: Results, dataset: str | None = None) -> Figure:
+def class_distribution(results: Results, dataset: str | None = None) -> PaperFigure:
     """Pool texts per class."""
     require(classes := of_dataset(results.shown["classes"], dataset := results.choose(dataset)), "classes")
     counts = classes["pool_texts"].to_numpy()

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ral_ray.reporting import wording
 from ral_ray.reporting.canvas import (
     GUIDE,
     PAGE_WIDTH,
+    PaperFigure,
     add_legend,
     heading,
     in_paper_style,
@@ -24,11 +24,12 @@ from ral_ray.reporting.statistics import ALPHA, MIN_SEEDS
 from ral_ray.reporting.summary import Overview, overviews
 
 _ROW_HEIGHT = 0.15  # inches
-_POINT: dict[str, Any] = {"marker": "o", "markersize": 4.5, "linestyle": "none", "elinewidth": 1}
+_POINT: dict[str, Any] = {"marker": "o", "markersize": 4.5, "linestyle": "none"}
+_BASELINE: dict[str, Any] = {"marker": "|", "markersize": 7, "linestyle": "none", "color": "black"}
 
 
 @in_paper_style
-def gains(results: Results) -> Figure:
+def gains(results: Results) -> PaperFigure:
     """Each strategy's gain over its baseline in each dataset and setting; with no baselines, its macro-F1."""
     require(ranking := results.shown["comparison"], "finished trial")
     paired = ranking["difference"].notna().any()
@@ -54,13 +55,14 @@ def gains(results: Results) -> Figure:
         axes.locator_params(axis="x", nbins=3 if columns > 2 else 5, integer=False, min_n_ticks=2)
         axes.grid(visible=False, axis="y")
     if paired:
-        dot = {"marker": "o", "markersize": 4.5, "linestyle": "none", "color": "0.3"}
-        add_legend(figure, {"clear after correction": dot, "not clear": dot | {"markerfacecolor": "white"}})
+        dot = _POINT | {"color": "0.3"}
+        hollow = dot | {"markerfacecolor": "white"}
+        add_legend(figure, {"clear after correction": dot, "not clear": hollow, "baseline": _BASELINE})
     return figure
 
 
 @in_paper_style
-def critical_difference(results: Results) -> Figure:
+def critical_difference(results: Results) -> PaperFigure:
     """Mean ranks over the datasets. A bar joins the strategies that the ranks cannot tell apart."""
     require(ranked := [each for each in overviews(results) if each.ranks], "two strategies on two datasets")
     lines = max(
@@ -75,13 +77,18 @@ def critical_difference(results: Results) -> Figure:
 
 def _draw_point(axes: Axes, row: Mapping[str, Any], position: int, paired: bool, colour: str) -> None:
     column, seeds = ("difference", row["paired_seeds"]) if paired else ("macro_f1", row["seeds"])
+    if paired and row["verdict"] == "baseline":
+        axes.plot(0, position, **_BASELINE)
+        return
     if pd.isna(row[column]):
-        where = axes.get_yaxis_transform()
-        axes.text(0.03, position, row["verdict"], transform=where, va="center", color="0.45", fontsize=7)
+        look: dict[str, Any] = {"va": "center", "color": "0.45", "bbox": {"color": "white", "pad": 0}}
+        axes.text(0.03, position, "no baseline", transform=axes.get_yaxis_transform(), fontsize=7, **look)
         return
     error = row[f"{column}_high"] - row[column] if seeds >= MIN_SEEDS else None
     face = colour if not paired or row["verdict_holm"] in ("better", "worse") else "white"
-    axes.errorbar(row[column], position, xerr=error, color=colour, markerfacecolor=face, **_POINT)
+    axes.errorbar(
+        row[column], position, xerr=error, color=colour, markerfacecolor=face, elinewidth=1, **_POINT
+    )
 
 
 def _cliques(overview: Overview) -> list[tuple[float, float]]:

@@ -197,3 +197,12 @@ def test_the_latex_compiles(tmp_path):
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, capture_output=True)
     assert (tmp_path / "paper.pdf").stat().st_size
+
+
+def test_characters_that_the_default_font_lacks_get_another_or_a_warning(monkeypatch, caplog):
+    stix = matplotlib.get_data_path() + "/fonts/ttf/STIXGeneral.ttf"
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: [stix])
+    title = figures.learning_curves(results_of(trial("dal", 9, 0, {9: 0.2}, dataset="\u24b6"))).texts[0]
+    assert title.get_fontfamily() == ["DejaVu Sans", "STIXGeneral"] and not caplog.text
+    figures.learning_curves(results_of(trial("dal", 9, 0, {9: 0.2}, dataset="\u732b")))
+    assert "No installed font has \u732b" in caplog.text
