@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ral_ray.cli.terminal import console, parsed
+from ral_ray.corpus.builders import BUILDERS
 
 app = typer.Typer()
 
@@ -30,7 +31,7 @@ def inspect(
 
 @app.command()
 def build(
-    name: Annotated[str, typer.Argument(help="arxiv, cooking, goemotions or reuters")],
+    name: Annotated[str, typer.Argument(help=", ".join(sorted(BUILDERS)))],
     source: Annotated[str, typer.Argument(help="The folder with the publisher's files")],
     folder: Annotated[str, typer.Argument(help="The dataset folder to write, new or empty")],
 ) -> None:

@@ -9,6 +9,7 @@ READERS = {
     "patents": "ral_ray.corpus.readers.patents:PatentsReader",
     "rcv1": "ral_ray.corpus.readers.rcv1:Rcv1Reader",
     "nyt": "ral_ray.corpus.readers.nyt:NytReader",
+    "folders": "ral_ray.corpus.readers.folders:FoldersReader",
     "eurlex57k": "ral_ray.corpus.readers.eurlex:EurlexReader",
     "arxiv": "ral_ray.corpus.readers.arxiv:ArxivReader",
     "toxic": "ral_ray.corpus.readers.toxic:ToxicReader",

@@ -55,9 +55,15 @@ def split_files(path: Path) -> dict[SplitName, list[Path]]:
         splits = {SPLIT_WORDS[word] for word in re.findall(r"[a-z]+", _stem(file)) if word in SPLIT_WORDS}
         if len(splits) == 1:
             found.setdefault(splits.pop(), []).append(file)
+    if not files:
+        raise UserError(
+            f"{path}: found no data file here; a dataset's folder holds tables such as train.csv, "
+            "or a folder of .txt files for each label"
+        )
     if not found:
         raise UserError(
-            f"{path}: no file here is named train, validation or test; rename them or give one file"
+            f"{path}: no file here is named train, validation or test; give one file, "
+            "name them so, or put text files in a folder for each label"
         )
     return {split: _one_file_or_shards(candidates) for split, candidates in found.items()}
 

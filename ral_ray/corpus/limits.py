@@ -1,6 +1,7 @@
 """The sizes beyond which data is refused, each checked as soon as it is known."""
 
 from pathlib import Path
+from typing import NoReturn
 
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
@@ -27,12 +28,11 @@ def check_parsed_whole(file: Path, size: int) -> None:
         )
 
 
-def check_text(file: Path, text_id: str, text: str) -> None:
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise UserError(
-            f"{file}: the text of {examples([text_id])} is longer than the limit of "
-            f"{MAX_TEXT_CHARACTERS:,} characters"
-        )
+def refuse_text(file: Path, text_id: str) -> NoReturn:
+    raise UserError(
+        f"{file}: the text of {examples([text_id])} is longer than the limit of "
+        f"{MAX_TEXT_CHARACTERS:,} characters"
+    )
 
 
 def check_label(file: Path, key: str, count: int, most: int = MAX_LABELS) -> None:

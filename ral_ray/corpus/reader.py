@@ -28,13 +28,13 @@ class Reader(ABC):
 
     obeys_columns = False  # whether the `columns` setting means anything to this format
     fields = ""  # the format's name, and where its ids, texts and labels stand
+    # For a text that recurs with other labels. `find` lets the rows decide, and `ask` stops.
+    repeats: Literal["first", "join", "find", "ask"] = "first"
 
     def __init__(self, path: Path, dataset: DatasetConfig) -> None:
         self.path = path
         self.dataset = dataset
         self.problems: list[str] = []
-        # For a text that recurs with other labels. `find` lets the rows decide, and `ask` stops.
-        self.repeats: Literal["first", "join", "find", "ask"] = "first"
 
     @property
     def source(self) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ral_ray.corpus.corpus import SplitName
-from ral_ray.corpus.limits import check_label, check_text
+from ral_ray.corpus.limits import MAX_TEXT_CHARACTERS, check_label, refuse_text
 from ral_ray.corpus.reader import Reader
 from ral_ray.corpus.tables.cells import normalised
 from ral_ray.corpus.wording import counted, examples
@@ -37,39 +37,22 @@ class Rows:
     extras: list[Mapping[str, str]]  # empty unless the reader was asked for them
 
 
-class _Strings:
-    """A growing Arrow column. Only the latest batch is held as Python objects."""
-
-    def __init__(self) -> None:
-        self._chunks: list[pa.Array] = []
-        self._batch: list[bytes] = []
-
-    def append(self, value: str) -> None:
-        self._batch.append(_utf8(value))
-        if len(self._batch) == BATCH_ROWS:
-            self._flush()
-
-    def finish(self) -> pa.LargeStringArray:
-        self._flush()
-        return pa.concat_arrays(self._chunks)
-
-    def _flush(self) -> None:
-        self._chunks.append(pa.array(self._batch, pa.large_string()))
-        self._batch = []
-
-
-def _utf8(text: str) -> bytes:
+def _as_columns(batch: list[tuple[str, str]]) -> list[pa.Array]:
     """JSON can hold half of an emoji, which UTF-8 cannot."""
-    return text.encode(errors="replace")
+    return [
+        pa.array([pair[at].encode(errors="replace") for pair in batch], pa.large_string()) for at in (0, 1)
+    ]
 
 
 def text_hash(text: str) -> bytes:
     """The same for texts that differ only in white space."""
-    return blake2b(_utf8(normalised(text)), digest_size=8).digest()
+    return blake2b(normalised(text).encode(errors="replace"), digest_size=8).digest()
 
 
 def gather(reader: Reader) -> Rows:
-    ids, texts, has_ids = _Strings(), _Strings(), False
+    batch: list[tuple[str, str]] = []  # only the latest ids and texts are held as Python objects
+    chunks: list[list[pa.Array]] = []
+    has_ids = False
     hashes, is_labelled, split_codes = bytearray(), bytearray(), bytearray()
     label_columns, label_ends = array("i"), array("q", [0])
     column_of: dict[str, int] = {}
@@ -78,10 +61,13 @@ def gather(reader: Reader) -> Rows:
     for split in (split for split in SPLITS if split in files):
         for file, record in ((path, record) for path in files[split] for record in reader.read(path)):
             text_id, text = record.id or f"row-{len(is_labelled) + 1}", record.text.strip()
-            check_text(file, text_id, text)
+            if len(text) > MAX_TEXT_CHARACTERS:
+                refuse_text(file, text_id)
             has_ids = has_ids or bool(record.id)
-            ids.append(text_id)
-            texts.append(text)
+            batch.append((text_id, text))
+            if len(batch) == BATCH_ROWS:
+                chunks.append(_as_columns(batch))
+                batch = []
             hashes += text_hash(text)
             is_labelled.append(record.labels is not None)
             split_codes.append(SPLITS.index(record.split or split))
@@ -97,19 +83,26 @@ def gather(reader: Reader) -> Rows:
         (np.ones(len(label_columns), bool), np.asarray(label_columns), np.asarray(label_ends)),
         shape=(len(is_labelled), len(column_of)),
     )
+    ids, texts = map(pa.concat_arrays, zip(*chunks, _as_columns(batch), strict=True))
+    chunks.clear()
     codes = np.frombuffer(split_codes, np.uint8)
     rows = Rows(
-        ids=ids.finish(),
-        texts=texts.finish(),
+        ids=ids,
+        texts=texts,
         text_hashes=np.frombuffer(hashes, np.uint64),
         labels=labels,
-        label_keys=[_utf8(key).decode() for key in column_of],
+        label_keys=[key.encode(errors="replace").decode() for key in column_of],
         is_labelled=np.frombuffer(is_labelled, bool),
         by_split=_by_split(codes, list(files)),
         extras=extras,
     )
     if (reader.dataset.repeated_texts or reader.repeats) == "first":
         return rows
+    return _with_joined_labels(rows, codes, reader, has_ids)
+
+
+def _with_joined_labels(rows: Rows, codes: NDArray[np.uint8], reader: Reader, has_ids: bool) -> Rows:
+    """One row for each text of a split, if the table has a row for each of its labels."""
     numbers = np.arange(len(codes))
     first_copy, labelled = numbers.copy(), np.flatnonzero(rows.is_labelled)
     _, firsts, copy_of = np.unique((rows.text_hashes + codes)[labelled], True, True)
@@ -125,11 +118,11 @@ def gather(reader: Reader) -> Rows:
         ids=rows.ids.take(kept),
         texts=rows.texts.take(kept),
         text_hashes=rows.text_hashes[kept],
-        labels=joining[kept] @ labels,
+        labels=joining[kept] @ rows.labels,
         label_keys=rows.label_keys,
         is_labelled=rows.is_labelled[kept],
-        by_split=_by_split(codes[kept], list(files)),
-        extras=[extras[row] for row in kept] if extras else [],
+        by_split={name: np.flatnonzero(np.isin(kept, found)) for name, found in rows.by_split.items()},
+        extras=[rows.extras[row] for row in kept] if rows.extras else [],
     )
 
 

@@ -37,7 +37,27 @@ def paper(key, abstract="On knots.", categories="math.GT", created="2016-05-04")
     return abstract, key, categories, created, f"Paper  {key[:4]}"
 
 
+def laws(first, count):
+    return "Unnamed: 0,comment_text,17,4\n" + "".join(
+        f"{n},Law {n}{'  of fish' * 500 * (n == 0)},1,{n % 2}\n" for n in range(first, first + count)
+    )
+
+
 SOURCES = {
+    "banking77": {
+        "train.csv": "text,category\n" + "".join(f'"Card {n}, where?",card_arrival\n' for n in range(1005)),
+        "test.csv": 'text,category\n"\nCard 7, where?",lost_card\n',
+    },
+    "eurlex10": {"dev.csv": laws(0, 3), "test.csv": laws(3, 1302)},
+    "gnad": {"test.csv": "".join(f"Web;'Nr. {n}; \"so\" geht''s'\n" for n in range(404))},
+    "hallmarks": {
+        f"{kind}/{n}.txt": content
+        for n in range(1353)
+        for kind, content in (
+            ("text", f"Cells {n} .\nThey grew .\n"),
+            ("labels", "<Resisting cell death--Apoptosis ANDCellular energetics< " if n else "< < "),
+        )
+    },
     "arxiv": {"math.GT.tsv.xz": papers(*(paper(f"1605.{n}", f"Knot {n}.") for n in range(10001, 10021)))},
     "cooking": {
         "cooking.stackexchange.txt": "".join(
@@ -67,6 +87,7 @@ def build(tmp_path):
         source.mkdir()
         for file, content in (SOURCES.get(name, {}) | (changes or {})).items():
             if content is not None:
+                (source / file).parent.mkdir(exist_ok=True)
                 (source / file).write_bytes(content.encode() if isinstance(content, str) else content)
         with pytest.raises(SystemExit) as stop:
             main(["build", name, str(source), str(tmp_path / folder)])
@@ -173,6 +194,26 @@ def test_arxiv_restores_ids_merges_aliases_and_filters(build):
     assert rows["1907.22222"] == ('Paper 1907\nOn "codes".', ["cs.IT", "math.ST"])
 
 
+@pytest.mark.parametrize(
+    ("name", "expected", "key", "row"),
+    [
+        ("eurlex10", [5, 300, 1000], "train-2", ("Law 0" + "  of fish" * 500, ["17"])),
+        ("hallmarks", [1150, 200, 3], "7", ("Cells 7 . They grew .", ["death", "energetics"])),
+        ("banking77", [5, 999, 1], "test-0", ("Card 7, where?", ["lost_card"])),
+    ],
+    ids=["eurlex10", "hallmarks", "banking77"],
+)
+def test_splits_of_fixed_sizes(build, name, expected, key, row):
+    built = build(name)
+    assert (sizes(built), by_id(built)[key]) == (expected, row)
+
+
+def test_gnad_is_quoted_with_apostrophes(build):
+    built = build("gnad")
+    assert sizes(built) == [4, 100, 300]
+    assert ('Nr. 5; "so" geht\'s', ["Web"]) in by_id(built).values()
+
+
 def test_arxiv_is_sampled(build, monkeypatch):
     monkeypatch.setattr(arxiv, "SAMPLE_SIZE", 10)
     assert sizes(build("arxiv")) == [8, 1, 1]
@@ -181,6 +222,9 @@ def test_arxiv_is_sampled(build, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
+        ("gnad", {"test.csv": "Web,Text\n"}, "test.csv, line 1: expected a section and an article"),
+        ("hallmarks", {"labels/7.txt": None}, "7.txt: cannot be read"),
+        ("banking77", {"test.csv": "text,intent\na,b\n"}, "no column is named 'category'"),
         ("reuter", {}, "reuters"),
         ("arxiv", {"math.GT.tsv.xz": None}, "no .tsv.xz file"),
         ("arxiv", {"a.tsv.xz": "not compressed"}, "a.tsv.xz: cannot be read"),
@@ -223,5 +267,5 @@ def test_an_archive_must_be_unpacked(tmp_path, capsys):
 
 
 def test_the_command_line_starts_without_the_builders():
-    code = "import sys, ral_ray.cli; print({'pandas', 'ral_ray.corpus.builders'} & set(sys.modules))"
+    code = "import sys, ral_ray.cli; print({'pandas', 'ral_ray.corpus.builders.steps'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -180,3 +180,11 @@ def test_a_reader_of_ones_own(tmp_path, monkeypatch):
     assert rows(corpus) == [("row-1", "Hello", ["a", "b"])]
     with pytest.raises(UserError, match="is not a subclass"):
         load(tmp_path, {}, format="pairs:Record")
+
+
+def test_yelp_files_with_no_business_in_common_say_so(tmp_path):
+    files = {
+        "business.json": lines({"business_id": "b", "categories": "Pubs"}),
+        "review.json": lines({"review_id": "r", "business_id": "other", "text": "Good"}),
+    }
+    assert "No `business_id` of review.json is in the file" in " ".join(load(tmp_path, files).problems)

@@ -456,3 +456,14 @@ def test_the_size_limit_counts_unpacked_text(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10 * file.stat().st_size)
     with pytest.raises(UserError, match="larger than the limit"):
         load_corpus(dataset_at(file, {}), DataConfig())
+
+
+@pytest.mark.parametrize("split", ["", "train"])
+def test_a_folder_per_label(tmp_path, split):
+    for number, text, label in [*PAIRS, (8, "never read", "unsup")]:
+        (tmp_path / split / label).mkdir(parents=True, exist_ok=True)
+        (tmp_path / split / label / f"{number}.txt").write_text(f"{text}\n")
+    (tmp_path / split / "tea" / "scan.pdf").touch()
+    corpus = load_corpus(dataset_at(tmp_path, {}), DataConfig())
+    assert meaning(corpus) == TRUTH
+    assert corpus.problems[0] == "Did not read 1 file ('scan.pdf')."

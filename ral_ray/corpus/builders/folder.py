@@ -2,8 +2,8 @@
 
 import gzip
 import json
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from ral_ray.corpus.builders import BUILDERS
 from ral_ray.corpus.builders.steps import Built
@@ -23,7 +23,7 @@ def build_folder(name: str, source: Path, folder: Path) -> str:
     if not source.is_dir():
         raise UserError(f"{source}: not a folder; unpack the download and give the folder with its files")
 
-    built: Built = import_module(BUILDERS[name]).build(source)
+    built: Built = resolve_name(BUILDERS[name])(source)
     if empty := [split for split, records in built.splits.items() if not records]:
         raise UserError(f"{source}: no text is left for the {empty[0]} split; are these the whole files?")
 

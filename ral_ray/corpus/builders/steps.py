@@ -28,12 +28,12 @@ def collapsed(text: str) -> str:
     return " ".join(text.split())
 
 
-def distinct(records: Iterable[Record], seen: set[str]) -> list[Record]:
+def distinct(records: Iterable[Record], seen: set[str], cut: bool = True) -> list[Record]:
     """Cuts the texts and keeps those not in `seen`, adding them to it."""
     kept = []
     for record in records:
         text = record.text
-        if len(text) > MAX_CHARACTERS:
+        if cut and len(text) > MAX_CHARACTERS:
             text = text[:MAX_CHARACTERS].rsplit(" ", 1)[0]
         if text and text not in seen:
             seen.add(text)
@@ -48,11 +48,11 @@ def shuffled(records: Iterable[Record]) -> list[Record]:
 
 
 def given_splits(
-    train: Iterable[Record], validation: Iterable[Record], test: Iterable[Record]
+    train: Iterable[Record], validation: Iterable[Record], test: Iterable[Record], *, cut: bool = True
 ) -> dict[str, list[Record]]:
     # Test comes first, so that its copy of a shared text is the one that stays.
     seen: set[str] = set()
-    test, validation, train = (distinct(records, seen) for records in (test, validation, train))
+    test, validation, train = (distinct(records, seen, cut) for records in (test, validation, train))
     return {"train": train, "validation": validation, "test": test}
 
 

@@ -117,7 +117,8 @@ class TableReader(Reader):
         shown = {column: column for column in roles.others} | dict.fromkeys(roles.titles, TITLE)
 
         def record(row: Row) -> Record:
-            key, text = joined(map(row.get, ids)), joined(map(row.get, texts))
+            key = as_text(row.get(ids[0])) if ids else ""
+            text = joined(map(row.get, texts)) if texts[1:] else as_text(row.get(texts[0]))
             extra = _extra(row, shown) if self.keeps_extra else None
             if not text:  # Its other cells may hold anything, such as a spreadsheet's totals.
                 return Record(key, text, None, None, extra)
@@ -144,26 +145,23 @@ class TableReader(Reader):
         parse_text = lru_cache(100_000)(parse)
 
         def labels_of(row: Row) -> list[str] | None:
-            found = [
-                parse_text(cell) if isinstance(cell, str) else parse(cell)
-                for cell in map(row.get, columns)
-                if not is_blank(cell)
-            ]
-            if not found:
-                if all(row.get(column) is None for column in columns):
-                    return None
-                if meaning is None and self.expects_labels:
-                    self._note(
-                        f"Read blank cells in {columns[0]!r} as no label applying; `blank_labels` sets this."
-                    )
-                    return []
-                return [] if meaning == "none" else None
-            labels = found[0]
-            if len(found) > 1 and (given := [part for part in found if part is not None]):
-                labels = list(dict.fromkeys(label for part in given for label in part))
-            for part in filter(None, found):
-                labellings[tuple(part)] += 1
-            return labels
+            labels, is_null, is_filled = None, True, False
+            for column in columns:
+                cell = row.get(column)
+                is_null = is_null and cell is None
+                if not is_blank(cell):
+                    is_filled = True
+                    if (found := parse_text(cell) if isinstance(cell, str) else parse(cell)) is not None:
+                        labellings[tuple(found)] += 1
+                        labels = list(dict.fromkeys(labels + found)) if labels else found
+            if is_filled or is_null:
+                return labels
+            if meaning is None and self.expects_labels:
+                self._note(
+                    f"Read blank cells in {columns[0]!r} as no label applying; `blank_labels` sets this."
+                )
+                return []
+            return [] if meaning == "none" else None
 
         return labels_of
 

@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from ral_ray.corpus.wording import examples
@@ -22,6 +23,7 @@ VERDICTS = {
 }
 SEPARATORS = ",;|\n"
 NONE, SKIP = "(none)", "(skip)"  # how a campaign's files say "no label applies" and "skipped"
+_SEPARATOR = re.compile(f"[{SEPARATORS}]")
 _QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 _ENCLOSED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+|(?:\[[^][]+][\s,;|]*){2,}")
 # How Python, NumPy and R print a collection.
@@ -44,7 +46,9 @@ def as_text(cell: object) -> str:
         if "_x00" in cell:
             cell = _EXCEL_ESCAPE.sub(lambda found: "\n" if found[1] else " ", cell)
         return cell.strip()
-    if isinstance(cell, list | dict | tuple | bytes):
+    if isinstance(cell, int):
+        return str(cell)
+    if isinstance(cell, (list, dict, tuple, bytes)):
         raise CellError(f"expected a single value but found {examples([str(cell)])}")
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
@@ -58,11 +62,18 @@ def joined(parts: Iterable[object]) -> str:
 
 def normalised(text: str) -> str:
     """One spelling for what looks the same: accents can be stored in two ways, and spaces in many."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    if "  " in text or not text.isprintable():  # Of all white space, only a plain space is printable.
+        text = " ".join(text.split())
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def as_label(cell: object) -> str:
-    return normalised(as_text(cell))
+    return _label(cell if isinstance(cell, str) else as_text(cell))
+
+
+@lru_cache(100_000)
+def _label(text: str) -> str:
+    return normalised(as_text(text))
 
 
 def as_mark(cell: object) -> bool | None:
@@ -95,13 +106,18 @@ class LabelLists:
         return [] if labels == [NONE] else labels
 
     def _labels_in(self, cell: object) -> list[str]:
-        items = names_in(cell) if isinstance(cell, list | dict) else self._items(as_text(cell))
-        labels = [label for label in map(as_label, items) if label]
+        items = cell if isinstance(cell, (list, dict)) else self._items(as_text(cell))
+        if isinstance(items, list) and {str}.issuperset(map(type, items)):  # the usual case, kept quick
+            labels = list(filter(None, map(_label, items)))
+        else:
+            labels = list(filter(None, map(as_label, names_in(items))))
         if len(set(labels)) < len(labels) and all(map(_is_bit, labels)):
             raise CellError("the labels are a 0/1 vector; list their names, or give each label a column")
         return labels
 
-    def _items(self, text: str) -> list[Any]:
+    def _items(self, text: str) -> Any:
+        if text[:1].isalnum() and text[-1] != ")":
+            return self._split(text)
         if call := _CALL.fullmatch(text):
             inner = call[1] or ""
             text = inner if inner.startswith(("[", "{")) else f"[{inner}]"
@@ -121,25 +137,25 @@ class LabelLists:
         if text[0] == "{" and '"' in inner and not re.search(r'"\s*:', inner):  # a PostgreSQL array
             return next(csv.reader([normalised(inner)], escapechar="\\", skipinitialspace=True))
         if re.search(r"""(^|,)\s*(u?['"]|[\u2018\u201c[{])""", inner):
-            return names_in(_literal(text))
+            return _literal(text)
         is_list = text[-1] not in inner and (text[0] != "(" or "," in inner)
         return self._split(inner if is_list else text)
 
     def _split(self, text: str) -> list[str]:
         if self._separator:
             return text.split(self._separator)
-        self._separators_met.update(mark for mark in SEPARATORS if mark in text)
+        self._separators_met.update(_SEPARATOR.findall(text))
         if len(self._separators_met) > 1:
             marks = examples(sorted(self._separators_met))
             raise CellError(
                 f"the label cells contain {marks}; set `label_separator` to the one between labels"
             )
-        return re.split(f"[{SEPARATORS}]", text)
+        return _SEPARATOR.split(text)
 
 
 def names_in(value: Any) -> list[Any]:
     """The labels in a list or an object, as JSON, Parquet or a printed Python value holds them."""
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, (list, tuple, set)):
         return [name for item in value for name in (names_in(item) if isinstance(item, dict) else [item])]
     if not isinstance(value, dict):
         return [value]

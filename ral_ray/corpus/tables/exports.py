@@ -76,6 +76,11 @@ def ticked(task: Row, group: str | None = None) -> list[str] | None:
     return sorted(answers.pop()) if answers else []
 
 
+def results(task: Row) -> list[Row]:
+    """Everything that people entered for a Label Studio task: ticks, notes, spans."""
+    return [result for made in _annotations_of(task) for result in _objects(made.get("result"))]
+
+
 def _annotations_of(task: Row) -> list[Row]:
     return _objects(task.get("annotations") or task.get("completions"))
 
@@ -96,7 +101,9 @@ def _tasks(table: Table, with_labels: bool) -> Table:
     """A column for each of the task's fields, and one for each group of choices."""
 
     def groups_of(task: Row) -> list[str]:
-        return [name for made in _annotations_of(task) for name, _ in _groups(made)]
+        return [
+            str(result.get("from_name")) for result in results(task) if result.get("type") in TICKED_TYPES
+        ]
 
     groups = list(dict.fromkeys(n for names in table.map(groups_of) for n in names)) if with_labels else []
 

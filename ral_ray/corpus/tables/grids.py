@@ -157,8 +157,9 @@ def _named(
                     "name every column, and quote a text that contains the delimiter"
                 )
             cells = cells[:width]
-        # A grid cannot tell null from empty.
-        yield line, {name: "" if cell is None else cell for name, cell in zip_longest(names, cells)}
+        if None in cells:  # A grid cannot tell null from empty.
+            cells = ["" if cell is None else cell for cell in cells]
+        yield line, dict(zip_longest(names, cells, fillvalue=""))
 
 
 def _is_data(first_row: list[str], header: Header, dataset: DatasetConfig) -> bool:

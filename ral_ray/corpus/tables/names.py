@@ -97,8 +97,8 @@ def unique(header: list[str]) -> list[str]:
 
 
 def original(name: str) -> str:
-    """The header cell that `unique` made this name from."""
-    return re.sub(r"^\(column \d+\)$| \(copy \d+\)$", "", name)
+    """The header cell that `unique` made this name from. pandas calls a blank one `Unnamed: 0`."""
+    return re.sub(r"^(\(column \d+\)|Unnamed: \d+)$| \(copy \d+\)$", "", name)
 
 
 USUAL_NAMES = frozenset(

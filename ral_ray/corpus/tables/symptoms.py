@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from ral_ray.corpus.wording import examples, setting
 
@@ -23,7 +24,8 @@ def junk(labellings: Labellings, column: str, is_split_at_commas: bool) -> str |
 
 
 def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> Iterator[str]:
-    keys = sorted({key for labels in labellings for key in labels})
+    del labellings[()]
+    keys = sorted(company := Counter(chain.from_iterable(labellings)))
     lists = [labels for labels in labellings if len(labels) > 1]
     keep = f"{AS_THEY_ARE} keeps them as they are"
     if keys and {key.lower() for key in keys} <= {"true", "false"}:
@@ -31,14 +33,15 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
             f"the labels would be {examples(keys)}; if the column marks one label, set "
             f"{setting('columns.labels', [column])}, and if not, {keep}"
         )
-    vectors = {"".join(labels) for labels in labellings}
+    vectors = set(map("".join, labellings))
     are_bits = all(re.fullmatch(r"[01]( ?[01])+", vector) for vector in vectors) and (
         lists or len(min(vectors, default="")) > 2
     )
     if are_bits and len(vectors) > 1 and len(set(map(len, vectors))) == 1 and min(vectors)[0] == "0":
         yield f"the labels look like 0/1 vectors; list their names, or give each a column; {keep}"
-    for labels in lists:
-        if not all(map(_is_balanced, labels)) and _is_balanced("".join(labels)):
+    unbalanced = {key for key in keys if not _is_balanced(key)}
+    for labels in lists if unbalanced else ():
+        if unbalanced.intersection(labels) and _is_balanced("".join(labels)):
             yield (
                 f"a label would be cut inside its brackets ({examples(labels)}); set `label_separator` to "
                 f"what stands between labels, or {AS_THEY_ARE} if a cell is one label"
@@ -48,7 +51,6 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
     if len(keys) > 2 and all(map(_SCORED.fullmatch, keys)):
         yield f"the labels carry scores ({examples(keys)}); list only those that apply, as in a|b; {keep}"
     # No part of any list is ever seen in other company, although a list recurs.
-    company = Counter(key for labels in labellings for key in labels)
     is_inseparable = all(company[key] == 1 for labels in lists for key in labels)
     if is_split_at_commas and is_inseparable and any(labellings[labels] > 1 for labels in lists):
         yield (

@@ -114,15 +114,14 @@ class Table:
 
 def _json_rows(file: Path, encoding: str) -> NumberedRows:
     for number, row in _json_values(file, encoding):
-        match row:
-            case dict():
-                yield number, row
-            case [str(text), dict(annotations)]:  # spaCy's training pairs
-                yield number, {"text": text, **annotations}
-            case _:
-                raise UserError(
-                    f'{file}, row {number}: expected an object, as in {{"text": "...", "labels": []}}'
-                )
+        if isinstance(row, dict):
+            yield number, row
+        elif isinstance(row, list) and list(map(type, row)) == [str, dict]:  # spaCy's training pairs
+            yield number, {"text": row[0], **row[1]}
+        else:
+            raise UserError(
+                f'{file}, row {number}: expected an object, as in {{"text": "...", "labels": []}}'
+            )
 
 
 def _json_values(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
@@ -131,7 +130,8 @@ def _json_values(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
         lines = ((number, line) for number, line in enumerate(lines_of(text, file), 1) if not line.isspace())
         top = list(islice(lines, 2))
         if len(top) != 1 and all(line.strip()[0] + line.strip()[-1] in ("{}", "[]") for _, line in top[:1]):
-            yield from ((number, parse_json(line, file, number)) for number, line in chain(top, lines))
+            for number, line in chain(top, lines):
+                yield number, parse_json(line, file, number)
         else:
             yield from enumerate(_records(read_json(file, encoding)), 1)
 
