@@ -15,5 +15,6 @@ READERS = {
     "toxic": "ral_ray.corpus.readers.toxic:ToxicReader",
     "agnews": "ral_ray.corpus.readers.agnews:AgNewsReader",
     "fasttext": "ral_ray.corpus.readers.fasttext:FastTextReader",
+    "lines": "ral_ray.corpus.readers.fasttext:LinesReader",
     "table": "ral_ray.corpus.readers.table:TableReader",
 }

@@ -467,3 +467,92 @@ def test_a_folder_per_label(tmp_path, split):
     corpus = load_corpus(dataset_at(tmp_path, {}), DataConfig())
     assert meaning(corpus) == TRUTH
     assert corpus.problems[0] == "Did not read 1 file ('scan.pdf')."
+
+
+KEYS = ("bread", "cake", "soup", "tea")
+
+
+def marked(yes, no, *more):
+    rows = [
+        [text, *(yes or key if key in labels else no for key in KEYS), *(n % 2 for _ in more)]
+        for n, text, labels in ROWS
+    ]
+    return table(["text", *KEYS, *more], rows)
+
+
+AWKWARD = {
+    "ticks.csv": marked("✓", ""),
+    "own-names.csv": marked("", ""),
+    "german.csv": marked("WAHR", "FALSCH"),
+    "exponents.csv": marked("1E+00", "0.00"),
+    "sharepoint.csv": spelled(";#".join),
+    "merged-cells.csv": table(
+        ["id", "text", "label"],
+        [
+            *(
+                [n, text, key] if key == labels[0] else ["", "", key]
+                for n, text, labels in ROWS
+                for key in labels
+            ),
+            ["", "", "Total"],
+        ],
+    ),
+    "by-columns.json": json.dumps({"text": list(TRUTH), "labels": LABELS}),
+    "pandas.json": json.dumps({"text": dict(enumerate(TRUTH)), "labels": dict(enumerate(LABELS))}),
+    "by-ids.json": json.dumps({f"k{n}": {"text": text, "labels": labels} for n, text, labels in ROWS}),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_other_forms_of_the_same_table(load, name):
+    assert meaning(load(AWKWARD[name], name=name)) == TRUTH
+
+
+def test_nested_fields_have_dotted_names(load):
+    content = lines({"fields": {"text": text}, "meta": {"dish": labels}} for _, text, labels in ROWS)
+    assert "'meta.dish'" in load(content, name="a.jsonl").problems[0]
+    assert meaning(load(content, "columns.labels=meta.dish", name="a.jsonl")) == TRUTH
+
+
+def test_a_flag_about_the_labelling_is_no_label(load):
+    content = marked("1", "0", "reviewed")
+    assert meaning(load(content, *advice(load, content)[0])) == TRUTH
+
+
+def test_a_share_of_votes_is_not_dropped_from_the_labels(load):
+    with pytest.raises(UserError, match=r"'0\.33' in column 'tea' is not 0 or 1"):
+        load(marked("1", "0") + "split vote,0,0,0,0.33\n")
+
+
+def test_a_missing_value_is_no_label(load):
+    content = spelled("|".join) + "unknown,nan\n"
+    readings = [meaning(load(content, *typed)).get("unknown") for typed in advice(load, content)]
+    assert readings == [None, [], ["nan"]]
+
+
+def test_an_export_that_ends_in_unopened_texts_needs_a_choice(load):
+    rows = [[n, text, "#".join(labels)] for n, text, labels in ROWS] + [
+        [n, f"later {n}", ""] for n in range(8, 20)
+    ]
+    content = table(["id", "text", "label"], rows)
+    assert meaning(load(content, *advice(load, content)[0])) == TRUTH
+
+
+def test_a_text_per_line(load):
+    assert set(meaning(load("Hot, and sweet\n\nNo salt\n", name="a.txt"))) == {"Hot, and sweet", "No salt"}
+    assert meaning(load("text\nNo salt\n", name="a.txt")) == {"No salt": []}
+
+
+def test_the_columns_of_several_annotators_are_not_joined(load):
+    rows = [[text, labels[0], labels[-1]] for _, text, labels in ROWS]
+    firsts = {text: labels[:1] for text, labels in TRUTH.items()}
+    assert meaning(load(table(["text", "label", "label_1"], rows))) == firsts
+    content = table(["text", "label_1", "label_2"], rows)
+    assert [meaning(load(content, *typed)) for typed in advice(load, content)] == [firsts, TRUTH]
+
+
+def test_a_label_with_a_column_s_usual_name_is_no_header(load):
+    rows = [[text, "question" if number == 3 else "bug"] for number, text, _ in ROWS]
+    with pytest.raises(UserError):
+        load(table(None, rows))
+    assert meaning(load(table(None, rows), "columns.text=1", "columns.labels=2")) == {t: [k] for t, k in rows}

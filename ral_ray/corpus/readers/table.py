@@ -1,5 +1,6 @@
 """A table with a text and its labels in each row."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
@@ -9,12 +10,20 @@ from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.layout import SPLIT_WORDS, data_files
 from ral_ray.corpus.reader import TITLE, Reader, Record
 from ral_ray.corpus.settings import DatasetConfig
-from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, as_verdict, is_blank, joined
+from ral_ray.corpus.tables.cells import (
+    MISSING_VALUES,
+    CellError,
+    LabelLists,
+    as_text,
+    as_verdict,
+    is_blank,
+    joined,
+)
 from ral_ray.corpus.tables.columns import Roles
-from ral_ray.corpus.tables.exports import Export, as_meant
+from ral_ray.corpus.tables.exports import Export, as_meant, unopened
 from ral_ray.corpus.tables.marks import LabelsOf, from_marks
 from ral_ray.corpus.tables.names import ANNOTATOR_NAMES, SPLIT_NAMES
-from ral_ray.corpus.tables.symptoms import Labellings, are_joined_by_hashes, junk
+from ral_ray.corpus.tables.symptoms import Labellings, hash_separator, junk
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
@@ -78,7 +87,10 @@ class TableReader(Reader):
                 convert = self._conversion(roles, split_column)
             return convert(row)
 
-        yield from table.map(record)
+        records = table.map(record)
+        # Some of doccano's exports have only these three columns.
+        may_be_unfinished = known == {"id", "text", "label"} and blank_labels is None
+        yield from _refusing_an_empty_tail(records, file) if may_be_unfinished else records
         self._conclude(roles, has_labels=parser is not None)
 
     def _conclude(self, roles: Roles, has_labels: bool) -> None:
@@ -89,7 +101,7 @@ class TableReader(Reader):
             )
             if symptom := junk(self._labellings, roles.lists[0], has_commas):
                 raise UserError(f"{table.file}, column {examples(roles.lists)}: {symptom}")
-        tool = f", as exported by {table.tool}" if isinstance(table, Export) else ""
+        tool = f", as exported by {table.tool}" if isinstance(table, Export) and table.tool else ""
         self._sources.setdefault(f"{tool}: {roles}", table.file.name)
         is_missing = has_labels and not roles.lists and not roles.marks
         if found := is_missing and (roles.label_candidates() or roles.others * self.expects_labels):
@@ -98,7 +110,7 @@ class TableReader(Reader):
         self.problems += [note for note in roles.notes if note not in self.problems]
         if roles.verdicts:
             self.repeats = "join"
-        elif table.find(ANNOTATOR_NAMES):
+        elif table.find(ANNOTATOR_NAMES) and self.repeats == "find":
             self.repeats = "ask"
 
     def _note(self, problem: str) -> None:
@@ -116,14 +128,20 @@ class TableReader(Reader):
         ids, texts, labels_of = roles.ids, roles.texts, self._labelling(roles)
         shown = {column: column for column in roles.others} | dict.fromkeys(roles.titles, TITLE)
 
+        above = Record("", "", None)
+
         def record(row: Row) -> Record:
+            nonlocal above
             key = as_text(row.get(ids[0])) if ids else ""
             text = joined(map(row.get, texts)) if texts[1:] else as_text(row.get(texts[0]))
             extra = _extra(row, shown) if self.keeps_extra else None
+            if not text and above.id and key in ("", above.id) and _has_only_names(row, roles.lists, ids):
+                self.repeats = "join"  # Merged cells leave a text's further labels on rows of their own.
+                return above._replace(labels=labels_of(row))
             if not text:  # Its other cells may hold anything, such as a spreadsheet's totals.
-                return Record(key, text, None, None, extra)
+                return (above := Record(key, text, None, None, extra))
             split = _split(row.get(split_column[0])) if split_column else None
-            return Record(key, text, labels_of(row), split, extra)
+            return (above := Record(key, text, labels_of(row), split, extra))
 
         return record
 
@@ -139,17 +157,17 @@ class TableReader(Reader):
 
     def _from_lists(self, table: Table, columns: list[str]) -> LabelsOf:
         assert self.label_lists is not None
-        if are_joined_by_hashes([cell for column in columns for cell in table.cells(column)]):
-            self.label_lists.separate_at("#")
+        self.label_lists.separate_at(hash_separator([cell for name in columns for cell in table.cells(name)]))
         parse, meaning, labellings = self.label_lists.parse, self.dataset.blank_labels, self._labellings
         parse_text = lru_cache(100_000)(parse)
+        blanks = {"", *(MISSING_VALUES if meaning and not self.dataset.label_separator else ())}
 
         def labels_of(row: Row) -> list[str] | None:
             labels, is_null, is_filled = None, True, False
             for column in columns:
                 cell = row.get(column)
                 is_null = is_null and cell is None
-                if not is_blank(cell):
+                if cell.strip() not in blanks if isinstance(cell, str) else cell is not None:
                     is_filled = True
                     if (found := parse_text(cell) if isinstance(cell, str) else parse(cell)) is not None:
                         labellings[tuple(found)] += 1
@@ -191,6 +209,25 @@ class TableReader(Reader):
             f"{'it rejects one' if is_closed else f'it rejects all of {examples(sorted(every), 6)}'}."
         )
         return judged
+
+
+def _refusing_an_empty_tail(records: Iterator[Record], file: Path) -> Iterator[Record]:
+    count = empty = tail = 0
+    for record in records:
+        is_empty = record.labels == []
+        count, empty, tail = count + 1, empty + is_empty, (tail + 1) * is_empty
+        yield record
+    # Far longer than the gaps among the labelled rows would explain.
+    if count > tail >= 10 * (1 + empty - tail):
+        raise unopened(file, empty, count)
+
+
+def _has_only_names(row: Row, lists: list[str], ids: list[str]) -> bool:
+    filled = {column: str(cell) for column, cell in row.items() if column not in ids and not is_blank(cell)}
+    is_sum = any(
+        re.fullmatch(r"(?i)[\W\d]*|(grand )?totals?\b.*|sum", cell.strip()) for cell in filled.values()
+    )
+    return bool(filled) and filled.keys() <= set(lists) and not is_sum
 
 
 def _is_bare_list(cell: str) -> bool:

@@ -12,8 +12,22 @@ from typing import Any
 from ral_ray.corpus.wording import examples
 
 MARKS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), False),
+    **dict.fromkeys(("1", "true", "yes", "y", "x", "checked", "wahr", "vrai", "verdadero", *"✓✔☑✅"), True),
+    **dict.fromkeys(("0", "false", "no", "n", "unchecked", "falsch", "faux", "falso", "☐"), False),
+}
+# What programs write into a cell that has no value. NA and None are not here, since they can be labels.
+MISSING_VALUES = {
+    "nan",
+    "NaN",
+    "null",
+    "NULL",
+    "<NA>",
+    "\\N",
+    "#N/A",
+    "#NAME?",
+    "#REF!",
+    "#VALUE!",
+    "#DIV/0!",
 }
 VERDICTS = {
     **MARKS,
@@ -24,6 +38,7 @@ VERDICTS = {
 SEPARATORS = ",;|\n"
 NONE, SKIP = "(none)", "(skip)"  # how a campaign's files say "no label applies" and "skipped"
 _SEPARATOR = re.compile(f"[{SEPARATORS}]")
+_ZERO_OR_ONE = re.compile(r"([01])([.,]0+)?(e[+-]?0+)?")
 _QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 _ENCLOSED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+|(?:\[[^][]+][\s,;|]*){2,}")
 # How Python, NumPy and R print a collection.
@@ -76,16 +91,21 @@ def _label(text: str) -> str:
     return normalised(as_text(text))
 
 
-def as_mark(cell: object) -> bool | None:
-    """None where the cell holds anything but a mark."""
-    return MARKS.get(str(cell).strip().lower())
+def as_mark(cell: object, column: str = "") -> bool | None:
+    """None where the cell holds anything but a mark. Survey tools mark a column with its own name."""
+    text = str(cell).strip().lower()
+    if (mark := MARKS.get(text)) is not None:
+        return mark
+    if number := _ZERO_OR_ONE.fullmatch(unicodedata.normalize("NFKC", text)):
+        return number[1] == "1"
+    return True if text and text == column.lower() else None
 
 
 def as_verdict(cell: object) -> bool | None:
     """Whether a row's labels were found to apply. None where nobody decided."""
-    if (word := as_text(cell).lower()) not in VERDICTS:
+    if (word := as_text(cell).lower()) not in VERDICTS and as_mark(word) is None:
         raise CellError(f"the verdict is {examples([word])}; expected accept, reject or ignore, or 1 or 0")
-    return VERDICTS[word]
+    return VERDICTS.get(word, as_mark(word))
 
 
 class LabelLists:
@@ -95,7 +115,7 @@ class LabelLists:
         self._separator = separator
         self._separators_met: set[str] = set()
 
-    def separate_at(self, separator: str) -> None:
+    def separate_at(self, separator: str | None) -> None:
         """Takes a separator that the data shows, unless one was set."""
         self._separator = self._separator or separator
 
@@ -121,7 +141,7 @@ class LabelLists:
         if call := _CALL.fullmatch(text):
             inner = call[1] or ""
             text = inner if inner.startswith(("[", "{")) else f"[{inner}]"
-        if _ENCLOSED.fullmatch(text) and not _QUOTED.search(text):
+        if _ENCLOSED.fullmatch(text) and not _QUOTED.search(text) and text != "<NA>":
             return re.findall(r"<(.+?)>" if text[0] == "<" else r"\[(.+?)]", text)
         is_bracketed = text[:1] + text[-1:] in ("[]", "()", "{}")
         inner = text[1:-1] if is_bracketed else text
@@ -176,7 +196,7 @@ def names_in(value: Any) -> list[Any]:
 
 
 def _is_bit(text: str) -> bool:
-    return text.lower() in ("0", "1", "0.0", "1.0", "true", "false")
+    return text.lower() in ("true", "false") or bool(_ZERO_OR_ONE.fullmatch(text.lower()))
 
 
 def _literal(text: str) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from ral_ray.corpus.tables import names
-from ral_ray.corpus.tables.cells import VERDICTS, CellError, LabelLists, as_mark
+from ral_ray.corpus.tables.cells import VERDICTS, CellError, LabelLists, as_mark, is_blank
 from ral_ray.corpus.tables.marks import mark_columns
 from ral_ray.corpus.tables.names import original, plain, stem, words_of
 from ral_ray.corpus.tables.table import Table
@@ -92,28 +92,37 @@ class Roles:
         self.texts = self.titles + self.table.with_copies(body)
         left = [column for column in prose if column not in self.texts]
         # A title, or a column of file names, is seldom all the text of a table that holds sentences.
-        if not self.texts or (left and not is_outright and not any(self._words(c) >= 1 for c in body)):
+        if not self.texts or (left and not is_outright and not any(self._words(c) > 1.5 for c in body)):
             raise UserError(f"{self.table.file}: {self._no_text(left)}")
         named = self._free((*names.TITLE_NAMES, *names.TEXT_NAMES, *names.OTHER_TEXT_NAMES))
         self._note("text", self.texts, [column for column in self.others if column in left + named])
 
     def _no_text(self, prose: list[str]) -> str:
         wanted = [*self.texts, *prose][:4]
-        advice = setting("columns.text", wanted) if wanted else "`columns.text`"
+        advice = setting("columns.text", wanted if wanted[1:] else wanted[0]) if wanted else "`columns.text`"
         if self.texts:
             return (
                 f"{examples(prose)} may be text as well as {examples(self.texts)}; "
                 f"name the columns to read, as in {advice}"
             )
-        shown = f"no text column among {examples(self.table.columns, 12)}"
-        if any(len(name) > 20 or _NUMBER.fullmatch(name) for name in self.table.columns):
-            return (
-                f"{shown}; if there is no header, give columns by number: `columns.text=1 columns.labels=2`"
-            )
-        return f"{shown}; set {advice}"
+        columns = self.table.columns
+        shown = f"no text column among {examples(columns, 12)}"
+        if self.table.find(names.USUAL_NAMES) or not prose:
+            return f"{shown}; set {advice}"
+        labels = [column for column in columns if column not in prose and not self._is_varied(column, 0.9)]
+        numbers = f"columns.text={columns.index(prose[0]) + 1}"
+        numbers += f" columns.labels={columns.index(labels[0]) + 1}" if labels else ""
+        ways = [f"`{numbers}` if there is no header"]
+        # In a file without a header, the first row looks like the others.
+        if not any(column in self._cells(column) or _NUMBER.fullmatch(column) for column in columns):
+            ways.insert(0, advice)
+        if self.table.file.suffix == ".txt":
+            ways.append("`format=lines` if each line is a text")
+        return f"{shown}; set {', or '.join(ways)}"
 
     def _find_labels(self) -> None:
-        table, others = self.table, [column for column in self.others if original(column)]
+        table, people = self.table, self.table.find(names.ANNOTATOR_NAMES)
+        others = [column for column in self.others if original(column) and column not in people]
         marks = mark_columns(table.sample, others)
         named = self._free(names.LABEL_NAMES)[:1]
         # A column such as `topic` may itself be one of several 0/1 columns.
@@ -131,20 +140,36 @@ class Roles:
                     f"{table.file}: the labels could be in {examples(rivals)} or in {examples(marks)}; set "
                     f"{setting('columns.labels', rivals[0])} or {setting('columns.labels', marks)}"
                 )
+            progress = [column for column in table.find(names.PROGRESS_NAMES) if column in marks]
+            if progress and len(progress) < len(marks):
+                raise UserError(
+                    f"{table.file}: is {examples(progress)} a label? List the 0/1 columns that are, as in "
+                    + setting("columns.labels", [column for column in marks if column not in progress])
+                )
             self.marks, named = marks, [] if marks else usual[:1]
         if named:
-            # label2 or secondary_label holds more labels if its cells are of the first column's kind.
-            series = [c for c in others if stem(c) == stem(named[0]) and c not in named]
-            kind = (self._is_numeric(named[0]), False)
-            self.lists = named + [
-                column
-                for column in series
-                if not self._cells(column)
-                or (self._is_numeric(column), column in marks and named[0] in marks) == kind
-            ]
+            self.lists = self._series(named[0], others, marks)
             self._refuse_verdicts()
         if self.marks or self.lists:
             self._note("labels", self.marks or self.lists, list(filter(self._could_add_labels, self.others)))
+
+    def _series(self, first: str, others: list[str], marks: list[str]) -> list[str]:
+        """`label2` or `secondary_label` holds more labels, if its cells are of the first column's kind."""
+        series, opinions = [first], []
+        for column in (c for c in others if stem(c) == stem(first) and c != first):
+            filled = [row for row in self.table.sample if not is_blank(row.get(column))]
+            is_alike = self._is_numeric(column) == self._is_numeric(first) and not {first, column} <= {*marks}
+            if 2 * sum(row[column] == row.get(first) for row in filled) > len(filled):
+                opinions.append(column)  # It repeats the first, as a second annotator would.
+            elif is_alike or not filled:
+                series.append(column)
+        if opinions and first not in self.table.find(names.LABEL_NAMES):
+            raise UserError(
+                f"{self.table.file}: {examples([first, *opinions])} look like several opinions; "
+                f"choose one with {setting('columns.labels', first)}, "
+                f"or join them with {setting('columns.labels', [first, *opinions])}"
+            )
+        return series
 
     def _sort_labels(self) -> None:
         """A list in the settings names either 0/1 columns or columns of label names."""

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ral_ray.corpus.tables.cells import SKIP, CellError, LabelLists, as_text, is_blank, names_in
 from ral_ray.corpus.tables.columns import Roles
 from ral_ray.corpus.tables.grids import NumberedRows
-from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES, plain
+from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, plain
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
 
 TICKED_TYPES = ("choices", "taxonomy")
 # What Label Studio's CSV and JSON-MIN add to a task's fields and its answers.
-BOOKKEEPING = {"annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
+BOOKKEEPING = ("annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _TICKS = re.compile(r"""\[?\{["'](choices|taxonomy)["']""")
 
 
@@ -38,9 +39,12 @@ def as_meant(table: Table, with_labels: bool, blank_labels: str | None) -> Table
         return _tasks(table, with_labels)
     if "paragraphs" in first and "text" not in first:
         return Export("spaCy", table, _paragraphs)
+    is_dotted = any("." in name and name not in columns for name in table.dataset.columns.names())
+    if dict in map(type, first.values()) and (is_dotted or not table.find(TITLE_NAMES + TEXT_NAMES)):
+        return Export("", table, lambda row: [_flattened(row)])
     if not with_labels:
         return table
-    if {"annotation_id", "annotator", "lead_time"} <= columns:
+    if len(table.find(["annotation_id", "annotator", "lead_time"])) == 3:
         return _annotations(table)
     if columns & {"label", "accept"} and {*map(str, table.cells("answer"))} & {"accept", "reject", "ignore"}:
         return Export("Prodigy", table, _prodigy, labels="label", verdict="answer")
@@ -123,15 +127,14 @@ def _tasks(table: Table, with_labels: bool) -> Table:
 
 def _annotations(table: Table) -> Table:
     """CSV and JSON-MIN have a row for each annotation, in which a single choice is bare text."""
-    chosen = table.dataset.columns.labels
+    chosen, bookkeeping = table.dataset.columns.labels, table.find(BOOKKEEPING)
     groups = [table.require(name) for name in ([chosen] if isinstance(chosen, str) else chosen or ())]
     if not groups:
         table.scan()
         ticks = {column for row in table for column, cell in row.items() if _TICKS.match(str(cell))}
         groups = [column for column in table.columns if column in ticks] or table.find(LABEL_NAMES)[:1]
     if not groups:
-        bare = Table(table.file, table.dataset)
-        groups = Roles(bare, None, [*BOOKKEEPING, "annotator"]).label_candidates()
+        groups = Roles(table, None, table.find([*BOOKKEEPING, "annotator"])).label_candidates()
         if len(groups) > 1:
             raise UserError(
                 f"{table.file}: set `columns.labels` to those of {examples(groups, 12)} that are answers"
@@ -139,8 +142,8 @@ def _annotations(table: Table) -> Table:
 
     def convert(row: Row) -> list[Row]:
         is_annotated, row = (
-            not is_blank(row.get("annotation_id")),
-            {k: row[k] for k in row if k not in BOOKKEEPING},
+            not is_blank(row.get(bookkeeping[0])),
+            {k: row[k] for k in row if k not in bookkeeping},
         )
         for group in groups:
             cell = row.get(group) or ""
@@ -181,10 +184,20 @@ def _doccano(table: Table, blank_labels: str | None) -> Table:
 
     empty = [is_empty(row) for row in table] if blank_labels is None else []
     if any(empty) and not all(empty):
-        raise UserError(
-            f"{table.file}: {sum(empty):,} of {counted(len(empty), 'text')} have no label, and doccano "
-            "does not say whether anybody looked at them; set `blank_labels=unlabelled` if not, or "
-            "`blank_labels=none` if no label applies"
-        )
+        raise unopened(table.file, sum(empty), len(empty))
     blank: list[str] | None = [] if blank_labels == "none" else None
     return Export("doccano", table, lambda row: [row | {"label": blank} if is_empty(row) else row])
+
+
+def unopened(file: Path, empty: int, count: int) -> UserError:
+    return UserError(
+        f"{file}: {empty:,} of {counted(count, 'text')} have no label, and the file does not say whether "
+        "anybody looked at them; set `blank_labels=unlabelled` if not, or `blank_labels=none` if no label "
+        "applies"
+    )
+
+
+def _flattened(row: Row) -> Row:
+    """The fields of nested objects as well, under names such as `fields.text`."""
+    nested = ((key, _flattened(cell)) for key, cell in row.items() if isinstance(cell, dict))
+    return row | {f"{key}.{name}": cell for key, fields in nested for name, cell in fields.items()}

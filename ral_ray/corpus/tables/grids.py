@@ -138,9 +138,13 @@ def _best_header(top: Iterable[Sequence[object]], dataset: DatasetConfig) -> Hea
 def _named(
     grid: Iterator[tuple[int, Sequence[object]]], header: Header, file: Path, dataset: DatasetConfig
 ) -> NumberedRows:
-    first = next(islice(grid, -header.earliness if dataset.header is not False else 0, None), (0, []))
+    is_data = _has_no_header(header, dataset)
+    first = next(
+        (row for row in islice(grid, 0 if is_data else -header.earliness, None) if any(row[1])), (0, [])
+    )
     header_cells, names = first[1], list(map(as_text, first[1]))
-    if _is_data(names, header, dataset):
+    # pandas heads a table that has no names with 0, 1, ...
+    if is_data and (dataset.header is False or not all(map(str.isdecimal, filter(None, names)))):
         grid, header_cells, names = chain([first], grid), [], [""] * len(names)
     else:
         while names and not names[-1]:
@@ -162,10 +166,11 @@ def _named(
         yield line, dict(zip_longest(names, cells, fillvalue=""))
 
 
-def _is_data(first_row: list[str], header: Header, dataset: DatasetConfig) -> bool:
-    """Columns given by number suggest that there is no header, unless the first row is plainly one."""
+def _has_no_header(header: Header, dataset: DatasetConfig) -> bool:
+    """Columns given by number suggest that there is none, unless a row is plainly one."""
     if dataset.header is not None:
         return not dataset.header
     chosen = dataset.columns.names()
-    is_numbered = all(cell.isdecimal() for cell in filter(None, first_row))  # as pandas heads such a table
-    return bool(chosen) and all(map(str.isdecimal, chosen)) and not header.known_names and not is_numbered
+    return (
+        bool(chosen) and all(map(str.isdecimal, chosen)) and header.known_names < 1 + bool(header.earliness)
+    )

@@ -9,8 +9,8 @@ from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import examples
 
 LabelsOf = Callable[[Row], list[str] | None]
-# A column of sums or scores can be mostly zeros. A slip of the finger gives 2 or 11, and not 250 or 0.25.
-_AMOUNT = re.compile(r"\D?([2-9]\d|\d[\d.,]{2,})")
+# A column of sums can be mostly zeros. A slip of the finger gives 2 or 11, and not 250.
+_AMOUNT = re.compile(r"\D?([2-9]\d|[1-9][\d.,]{2,})")
 
 
 def mark_columns(rows: Iterable[Row], columns: list[str]) -> list[str]:
@@ -20,7 +20,7 @@ def mark_columns(rows: Iterable[Row], columns: list[str]) -> list[str]:
     for row in rows if columns else ():
         for column in columns:
             if not is_blank(cell := row.get(column)):
-                is_mark = as_mark(cell) is not None
+                is_mark = as_mark(cell, column) is not None
                 balance[column] += 1 if is_mark else -1
                 if not is_mark and _AMOUNT.fullmatch(str(cell).strip()):
                     amounts.add(column)
@@ -37,7 +37,7 @@ def from_marks(
     keys = {column: as_label(column) for column in columns}
 
     def labels_of(row: Row) -> list[str] | None:
-        marks = {column: as_mark(row[column]) for column in columns if not is_blank(row.get(column))}
+        marks = {column: as_mark(row[column], column) for column in columns if not is_blank(row.get(column))}
         for column, mark in marks.items():
             if mark is None:
                 raise CellError(

@@ -12,61 +12,32 @@ TEXT_NAMES = (
 )
 LABEL_NAMES = (
     *("labels", "label", "tags", "tag", "categories", "category", "classes", "class"),
-    *("topics", "topic", "codes", "targets", "target"),
+    *("topics", "topic", "codes", "targets", "target", "cats"),
 )
 SPLIT_NAMES = ("split",)
 
 # These have other meanings too, so they count only where a table has none of the names above.
-OTHER_TITLE_NAMES = (
-    "article_title",
-    "document_title",
-    "paper_title",
-    "short_description",
-    "subject",
-    "summary",
-)
+OTHER_TITLE_NAMES = ("article_title", "document_title", "short_description", "subject", "summary")
 OTHER_TEXT_NAMES = (
     *("abstract_note", "summary", "narrative", "details", "synopsis", "overview", "plot", "selftext"),
     *("utterance", "complaint", "transcript"),
 )
-OTHER_LABEL_NAMES = (
-    "cats",
-    "genres",
-    "genre",
-    "intents",
-    "intent",
-    "subjects",
-    "themes",
-    "theme",
-    "manual_tags",
-)
+OTHER_LABEL_NAMES = ("genres", "genre", "intents", "intent", "subjects", "themes", "theme", "manual_tags")
 
 VERDICT_NAMES = (
     *("answer", "verdict", "decision", "judgement", "judgment", "accept", "accepted", "approved", "agree"),
     *("correct", "is_correct", "label_correct", "valid", "is_valid", "confirmed", "applies", "relevant"),
     *("present", "value"),
 )
-ANNOTATOR_NAMES = (
-    "annotator",
-    "annotator_id",
-    "rater",
-    "rater_id",
-    "coder",
-    "labeller",
-    "labeler",
-    "worker_id",
+ANNOTATOR_NAMES = ("annotator", "annotator_id", "rater", "rater_id", "coder", "labeler", "worker_id")
+# A 0/1 column with such a name is about the labelling, and is seldom a label.
+PROGRESS_NAMES = (
+    *("reviewed", "checked", "verified", "approved", "accepted", "done", "annotated", "labelled", "labeled"),
+    *("correct", "is_correct", "is_valid", "is_test"),
 )
 _RANKS = {
-    "primary",
-    "secondary",
-    "tertiary",
-    "main",
-    "first",
-    "second",
-    "third",
-    "other",
-    "additional",
-    "extra",
+    *("primary", "secondary", "tertiary", "main", "first", "second", "third", "other"),
+    *("additional", "extra"),
 }
 
 

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain
 
+from ral_ray.corpus.tables.cells import MISSING_VALUES
 from ral_ray.corpus.wording import examples, setting
 
 Labellings = Counter[tuple[str, ...]]  # rows by their labels
 
 AS_THEY_ARE = setting("label_separator", "|")
-MISSING_VALUES = ("nan", "null", "n/a", "#n/a", "<na>", "-", "?")
 _JOINT = re.compile(r" (?:and|AND) |[^\w.]+|_")
 _LIST_SYNTAX = re.compile(r"""[\[({]['"]|['"][])}]$|[])}>][\[({<]|^['"\u2018\u201c].*['"\u2019\u201d]$""")
 _PIECE = re.compile(rf"{_LIST_SYNTAX.pattern}|\w#\w")
@@ -32,6 +32,11 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
         yield (
             f"the labels would be {examples(keys)}; if the column marks one label, set "
             f"{setting('columns.labels', [column])}, and if not, {keep}"
+        )
+    if missing := sorted(MISSING_VALUES.intersection(keys)):
+        yield (
+            f"{examples(missing)} would be a label; `blank_labels=unlabelled` reads it as not labelled, "
+            f"`blank_labels=none` as no label applying, and {AS_THEY_ARE} as a label"
         )
     vectors = set(map("".join, labellings))
     are_bits = all(re.fullmatch(r"[01]( ?[01])+", vector) for vector in vectors) and (
@@ -87,12 +92,13 @@ def _compounds(keys: Collection[str], rows: int = 0) -> tuple[str, list[str]]:
     return "", []
 
 
-def are_joined_by_hashes(cells: list[object]) -> bool:
-    """doccano writes a#b. In C# nothing follows the mark, and no part of FOOD#PRICES stands alone."""
+def hash_separator(cells: list[object]) -> str | None:
+    """doccano writes a#b and SharePoint a;#b. C# is a label, and so is FOOD#TASTE if no part stands alone."""
     texts = {cell.strip() for cell in cells if isinstance(cell, str)}
-    parts = [part for text in texts if "#" in text for part in text.split("#")]
-    is_regular = all(part == part.strip() != "" and "|" not in part for part in parts)
-    return is_regular and (not texts.isdisjoint(parts) or _compounds(texts)[0] == "#")
+    mark = ";#" if any(";#" in text for text in texts) else "#"
+    parts = [part for text in texts if mark in text for part in text.split(mark)]
+    is_regular = all(part == part.strip() != "" and not {*"|;"} & {*part} for part in parts)
+    return mark if is_regular and (not texts.isdisjoint(parts) or _compounds(texts)[0] == mark) else None
 
 
 def suspicious_labels(keys: list[str]) -> list[str]:
@@ -103,7 +109,15 @@ def suspicious_labels(keys: list[str]) -> list[str]:
     problems = []
     if alike := [key for group in spellings.values() if len(group) > 1 for key in group]:
         problems.append(f"Some labels differ only in case or a full stop ({examples(alike, 6)}).")
-    if odd := [key for key in keys if key.lower() in MISSING_VALUES or _PIECE.search(key)]:
+    unlikely = {
+        *MISSING_VALUES,
+        "n/a",
+        "N/A",
+        "-",
+        "?",
+        *(["-1"] if "2" in keys and "-2" not in keys else []),
+    }
+    if odd := [key for key in keys if key in unlikely or _PIECE.search(key)]:
         problems.append(f"Some labels look like missing values or pieces of a list ({examples(odd)}).")
     joint, compounds = _compounds(keys)
     if compounds:

@@ -100,7 +100,7 @@ class Table:
     def numbered_rows(self) -> NumberedRows:
         stem, suffix = split_suffix(self.file)
         if advice := UNREADABLE.get(ending := suffix or Path(stem).suffix.lower()):
-            raise UserError(f"{self.file}: a {ending} file of this kind is not read; {advice}")
+            raise UserError(f"{self.file}: a {ending} file like this is not read; {advice}")
         match suffix:
             case ".json" | ".jsonl" | ".ndjson":
                 return _json_rows(self.file, self.dataset.encoding)
@@ -137,12 +137,21 @@ def _json_values(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
 
 
 def _records(document: Any) -> list[Any]:
-    """The rows of a JSON document: its list, the one list of objects that it wraps, or itself."""
-    if isinstance(document, dict) and USUAL_NAMES.isdisjoint(map(plain, document)):
-        lists = [value for value in document.values() if isinstance(value, list) and value]
-        if len(lists) == 1 and isinstance(lists[0][0], dict) and not isinstance(document.get("data"), dict):
-            return lists[0]
-    return document if isinstance(document, list) else [document]
+    """The rows of a JSON document: a list, bare or wrapped; a table by columns or by ids; or one row."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    has_columns, values = not USUAL_NAMES.isdisjoint(map(plain, document)), list(document.values())
+    kinds = set(map(type, values))
+    if has_columns and kinds == {list} and len(set(map(len, values))) == 1:
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+    if has_columns and kinds == {dict} and all(map(str.isdecimal, values[0])):  # as pandas writes it
+        return [{column: cells.get(key) for column, cells in document.items()} for key in values[0]]
+    if has_columns or isinstance(document.get("data"), dict):
+        return [document]
+    if kinds == {dict}:
+        return [{"id": key, **row} for key, row in document.items()]
+    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    return lists[0] if len(lists) == 1 else [document]
 
 
 def _parquet_rows(file: Path) -> NumberedRows:
