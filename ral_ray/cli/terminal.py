@@ -20,10 +20,12 @@ Settings = Annotated[
 
 def parsed(settings: list[str] | None, *other_keys: str) -> dict[str, Any]:
     """The keys of a dataset, which say how to read a file, and those that the command has besides."""
-    from ral_ray.config.parsing import parse_overrides
-    from ral_ray.corpus.settings import DatasetConfig
+    from pydantic import create_model
 
-    found = parse_overrides(settings or (), DatasetConfig)
+    from ral_ray.config.parsing import parse_overrides
+    from ral_ray.corpus.settings import DataConfig, DatasetConfig
+
+    found = parse_overrides(settings or (), DatasetConfig, create_model("Keys", data=(DataConfig, ...)))
     known = {*DatasetConfig.model_fields, *other_keys} - {"path"}
     for key in found.keys() - known:
         hint = f"did you mean 'columns.{key}'?" if key in ("id", "text", "labels") else suggest(key, known)

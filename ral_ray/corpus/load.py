@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from ral_ray.config.parsing import validate
 from ral_ray.corpus.cleaning import unique_ids, usable_rows
 from ral_ray.corpus.corpus import Corpus, Split, SplitName
-from ral_ray.corpus.formats import READERS
 from ral_ray.corpus.reader import Reader
 from ral_ray.corpus.rows import SPLITS, Rows, gather
-from ral_ray.corpus.settings import DataConfig, DatasetConfig, locate
+from ral_ray.corpus.settings import READERS, DataConfig, DatasetConfig, locate
 from ral_ray.corpus.tables.symptoms import suspicious_labels
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError

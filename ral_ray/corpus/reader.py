@@ -1,7 +1,7 @@
 """What a format implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -85,3 +85,11 @@ def read_label_names(file: Path, encoding: str) -> dict[str, str]:
         if all(name is None or isinstance(name, str) for name in names.values()):
             return {key.strip(): name.strip() for key, name in names.items() if name}
     raise UserError(f'{file}: expected a name for each label, as in {{"acq": "Acquisitions"}}')
+
+
+def leaves(labels: Iterable[str], is_above: Callable[[str, str], bool]) -> list[str]:
+    """Flattens a hierarchy to a text's most specific labels: those above none of its others."""
+    distinct = sorted(set(labels))
+    return [
+        label for label in distinct if not any(is_above(label, other) for other in distinct if other != label)
+    ]

@@ -556,3 +556,9 @@ def test_a_label_with_a_column_s_usual_name_is_no_header(load):
     with pytest.raises(UserError):
         load(table(None, rows))
     assert meaning(load(table(None, rows), "columns.text=1", "columns.labels=2")) == {t: [k] for t, k in rows}
+
+
+def test_a_short_remark_does_not_displace_the_summary(load):
+    rows = [["Q", f"{text}, or {text}", f"has {number} pages or so", "x"] for number, text, _ in ROWS]
+    with pytest.raises(UserError, match="'summary' may be text as well as 'title', 'comment'"):
+        load(table(["title", "summary", "comment", "tags"], rows))

@@ -21,6 +21,10 @@ def test_any_text_is_taken_as_typed(text):
     assert parsed([f"sheet={text}"]) == {"sheet": text}
 
 
+def test_a_folder_may_be_named_like_a_number():
+    assert parsed(["data.root=2026", "data.seed=1"], "data") == {"data": {"root": "2026", "seed": 1}}
+
+
 def test_lists_quotes_and_null_keep_their_meaning():
     typed = [
         "columns.text=[Title,2024,no]",

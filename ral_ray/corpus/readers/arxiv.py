@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ral_ray.corpus.hierarchy import leaves
-from ral_ray.corpus.reader import Reader, Record
+from ral_ray.corpus.reader import Reader, Record, leaves
 from ral_ray.corpus.tables.cells import LabelLists, as_text, joined, normalised
 from ral_ray.corpus.tables.table import Row, Table
 

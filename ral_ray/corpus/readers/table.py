@@ -10,20 +10,12 @@ from ral_ray.corpus.corpus import SplitName
 from ral_ray.corpus.layout import SPLIT_WORDS, data_files
 from ral_ray.corpus.reader import TITLE, Reader, Record
 from ral_ray.corpus.settings import DatasetConfig
-from ral_ray.corpus.tables.cells import (
-    MISSING_VALUES,
-    CellError,
-    LabelLists,
-    as_text,
-    as_verdict,
-    is_blank,
-    joined,
-)
+from ral_ray.corpus.tables.cells import CellError, LabelLists, as_text, as_verdict, is_blank, joined
 from ral_ray.corpus.tables.columns import Roles
 from ral_ray.corpus.tables.exports import Export, as_meant, unopened
 from ral_ray.corpus.tables.marks import LabelsOf, from_marks
 from ral_ray.corpus.tables.names import ANNOTATOR_NAMES, SPLIT_NAMES
-from ral_ray.corpus.tables.symptoms import Labellings, hash_separator, junk
+from ral_ray.corpus.tables.symptoms import MISSING_VALUES, Labellings, hash_separator, junk
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
@@ -70,8 +62,7 @@ class TableReader(Reader):
             self._note(f"{file.name} has no rows.")
             return
         parser = None if self.dataset.columns.labels == () else self.label_lists
-        blank_labels = self.dataset.blank_labels or (None if self.expects_labels else "unlabelled")
-        table = as_meant(table, parser is not None, blank_labels)
+        table = as_meant(table, parser is not None)
         split_column = self._split_column(table)
         roles = Roles(table, parser, split_column)
         convert, known = self._conversion(roles, split_column), set(table.columns)
@@ -89,16 +80,14 @@ class TableReader(Reader):
 
         records = table.map(record)
         # Some of doccano's exports have only these three columns.
-        may_be_unfinished = known == {"id", "text", "label"} and blank_labels is None
+        may_be_unfinished = known == {"id", "text", "label"} and self.dataset.blank_labels is None
         yield from _refusing_an_empty_tail(records, file) if may_be_unfinished else records
         self._conclude(roles, has_labels=parser is not None)
 
     def _conclude(self, roles: Roles, has_labels: bool) -> None:
         table = roles.table
         if self.expects_labels and roles.lists and not self.dataset.label_separator:
-            has_commas = any(
-                isinstance(cell, str) and _is_bare_list(cell) for cell in table.cells(roles.lists[0])
-            )
+            has_commas = any(map(_is_bare_list, table.cells(roles.lists[0])))
             if symptom := junk(self._labellings, roles.lists[0], has_commas):
                 raise UserError(f"{table.file}, column {examples(roles.lists)}: {symptom}")
         tool = f", as exported by {table.tool}" if isinstance(table, Export) and table.tool else ""
@@ -120,9 +109,7 @@ class TableReader(Reader):
     def _split_column(self, table: Table) -> list[str]:
         """A folder's file names say the split. A single file can say it in a column."""
         found = table.find(SPLIT_NAMES) if len(self.split_files) == 1 else []
-        return [c for c in found if any(str(cell).strip().lower() in SPLIT_WORDS for cell in table.cells(c))][
-            :1
-        ]
+        return [c for c in found[:1] if any(str(x).strip().lower() in SPLIT_WORDS for x in table.cells(c))]
 
     def _conversion(self, roles: Roles, split_column: list[str]) -> Callable[[Row], Record]:
         ids, texts, labels_of = roles.ids, roles.texts, self._labelling(roles)
@@ -161,6 +148,7 @@ class TableReader(Reader):
         parse, meaning, labellings = self.label_lists.parse, self.dataset.blank_labels, self._labellings
         parse_text = lru_cache(100_000)(parse)
         blanks = {"", *(MISSING_VALUES if meaning and not self.dataset.label_separator else ())}
+        blanks -= self.label_lists.known
 
         def labels_of(row: Row) -> list[str] | None:
             labels, is_null, is_filled = None, True, False
@@ -174,12 +162,11 @@ class TableReader(Reader):
                         labels = list(dict.fromkeys(labels + found)) if labels else found
             if is_filled or is_null:
                 return labels
-            if meaning is None and self.expects_labels:
+            if meaning is None:
                 self._note(
                     f"Read blank cells in {columns[0]!r} as no label applying; `blank_labels` sets this."
                 )
-                return []
-            return [] if meaning == "none" else None
+            return None if meaning == "unlabelled" else []
 
         return labels_of
 
@@ -197,7 +184,8 @@ class TableReader(Reader):
             )
         ):
             asked[text].update(labels or ())
-        every, is_closed = set().union(*asked.values()), self.dataset.blank_labels == "none"
+        every = set().union(*asked.values(), self.label_lists.known if self.label_lists else ())
+        is_closed = self.dataset.blank_labels == "none"
 
         def judged(row: Row) -> list[str] | None:
             if (applies := as_verdict(row.get(verdict))) is not False:
@@ -230,8 +218,8 @@ def _has_only_names(row: Row, lists: list[str], ids: list[str]) -> bool:
     return bool(filled) and filled.keys() <= set(lists) and not is_sum
 
 
-def _is_bare_list(cell: str) -> bool:
-    return "," in cell and cell.lstrip()[0] not in "[{('\""
+def _is_bare_list(cell: object) -> bool:
+    return isinstance(cell, str) and "," in cell and cell.lstrip()[0] not in "[{('\""
 
 
 def _extra(row: Row, shown: dict[str, str]) -> dict[str, str]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ral_ray.corpus.corpus import SplitName
-from ral_ray.corpus.hierarchy import leaves
 from ral_ray.corpus.layout import companion
-from ral_ray.corpus.reader import Reader, Record
+from ral_ray.corpus.reader import Reader, Record, leaves
 from ral_ray.corpus.settings import split_suffix
 from ral_ray.corpus.tables.cells import LabelLists, as_text
 from ral_ray.corpus.tables.table import Row, Table

@@ -15,20 +15,6 @@ MARKS = {
     **dict.fromkeys(("1", "true", "yes", "y", "x", "checked", "wahr", "vrai", "verdadero", *"✓✔☑✅"), True),
     **dict.fromkeys(("0", "false", "no", "n", "unchecked", "falsch", "faux", "falso", "☐"), False),
 }
-# What programs write into a cell that has no value. NA and None are not here, since they can be labels.
-MISSING_VALUES = {
-    "nan",
-    "NaN",
-    "null",
-    "NULL",
-    "<NA>",
-    "\\N",
-    "#N/A",
-    "#NAME?",
-    "#REF!",
-    "#VALUE!",
-    "#DIV/0!",
-}
 VERDICTS = {
     **MARKS,
     **dict.fromkeys(("accept", "accepted", "approved", "correct", "confirmed", "agree", "ok"), True),
@@ -114,6 +100,7 @@ class LabelLists:
     def __init__(self, separator: str | None) -> None:
         self._separator = separator
         self._separators_met: set[str] = set()
+        self.known: set[str] = set()  # the labels, where they are fixed before the data is read
 
     def separate_at(self, separator: str | None) -> None:
         """Takes a separator that the data shows, unless one was set."""

@@ -17,7 +17,7 @@ PROFILED_CELLS = 200
 TEXT_WORDS = {*names.TEXT_NAMES, *names.OTHER_TEXT_NAMES}
 LABEL_STEMS = set(map(stem, (*names.LABEL_NAMES, *names.OTHER_LABEL_NAMES)))
 # Chinese, Japanese and Thai have no spaces, so two characters count as a word.
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}|(?<!\S)[^\W\d_]+(?=[.,:;!?]?(?!\S))")
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}|(?<!\S)[^\W\d_][^\s\d/@_]*(?!\S)")
 _NUMBER = re.compile(r"[\W\d_TZ]*\d[\W\d_TZ]*")  # or a date
 
 
@@ -44,7 +44,8 @@ class Roles:
             self._find_labels()
         elif isinstance(chosen.labels, tuple) and self.lists:
             self._sort_labels()
-        if repeated := [name for name in self.marks + self.ids if table.with_copies([name]) != [name]]:
+        single = self.marks + self.ids
+        if repeated := [original(c) for c in table.with_copies(single) if original(c) not in (c, "")]:
             raise UserError(f"{table.file}: more than one column is named {examples(repeated)}")
 
     @property
@@ -53,13 +54,12 @@ class Roles:
         return [column for column in self.table.columns if column not in used]
 
     def __str__(self) -> str:
-        labels, chosen = self.lists or self.marks, self.table.dataset.columns
+        chosen = self.table.dataset.columns
+        labels = f"labels from {'the 0/1 columns ' * bool(self.marks)}{examples(self.lists or self.marks, 8)}"
         parts = [
             f"id from {examples(self.ids) or 'the row number'}",
             f"text from {' + '.join(examples([column]) for column in self.texts)}",
-            f"labels from {'the 0/1 columns ' * bool(self.marks)}{examples(labels, 8)}"
-            if labels
-            else "no labels",
+            *[labels if self.marks or self.lists else "no labels"] * bool(self._parser),
             *(f"verdicts from {examples([column])}" for column in self.verdicts),
         ]
         is_settled = chosen.text and (chosen.labels is not None or not self._parser)
@@ -80,7 +80,7 @@ class Roles:
     def _find_text(self) -> None:
         prose = [column for column in self.others if self._is_prose(column)]
         body = self._free(names.TEXT_NAMES)[:1] or self._free(names.OTHER_TEXT_NAMES)[:1]
-        alike = [column for column in prose if TEXT_WORDS.intersection(words_of(column)) or column == "data"]
+        alike = [c for c in prose if (TEXT_WORDS & {*words_of(c)} or c == "data") and not _names_labels(c)]
         self.titles = self._free(names.TITLE_NAMES)[:1]
         is_outright = bool(body) and plain(body[0]) == "text"
         if not self.titles and not is_outright:
@@ -91,8 +91,10 @@ class Roles:
             body = alike
         self.texts = self.titles + self.table.with_copies(body)
         left = [column for column in prose if column not in self.texts]
-        # A title, or a column of file names, is seldom all the text of a table that holds sentences.
-        if not self.texts or (left and not is_outright and not any(self._words(c) > 1.5 for c in body)):
+        # Beside sentences, a title, a file name or a short remark is seldom all the text.
+        words = sum(map(self._words, body))
+        is_doubtful = any(words <= 1.5 or (c in alike and self._words(c) > 2 * words) for c in left)
+        if not self.texts or (is_doubtful and not is_outright):
             raise UserError(f"{self.table.file}: {self._no_text(left)}")
         named = self._free((*names.TITLE_NAMES, *names.TEXT_NAMES, *names.OTHER_TEXT_NAMES))
         self._note("text", self.texts, [column for column in self.others if column in left + named])
@@ -133,25 +135,27 @@ class Roles:
         if not named:
             # The whole table, since a rare label's first mark can come late.
             marks = mark_columns(table, [c for c in others if c in marks or len(self._cells(c)) < 50])
-            if len(marks) == 1 and (
-                rivals := usual or [c for c in self.label_candidates() if self._has_lists(c)]
-            ):
-                raise UserError(
-                    f"{table.file}: the labels could be in {examples(rivals)} or in {examples(marks)}; set "
-                    f"{setting('columns.labels', rivals[0])} or {setting('columns.labels', marks)}"
-                )
-            progress = [column for column in table.find(names.PROGRESS_NAMES) if column in marks]
-            if progress and len(progress) < len(marks):
-                raise UserError(
-                    f"{table.file}: is {examples(progress)} a label? List the 0/1 columns that are, as in "
-                    + setting("columns.labels", [column for column in marks if column not in progress])
-                )
+            self._refuse_flags(marks, usual)
             self.marks, named = marks, [] if marks else usual[:1]
         if named:
             self.lists = self._series(named[0], others, marks)
             self._refuse_verdicts()
         if self.marks or self.lists:
             self._note("labels", self.marks or self.lists, list(filter(self._could_add_labels, self.others)))
+
+    def _refuse_flags(self, marks: list[str], usual: list[str]) -> None:
+        """A 0/1 column may be a mere flag: if it stands alone beside a column of labels, or by its name."""
+        if rivals := len(marks) == 1 and (usual or list(filter(self._has_lists, self.label_candidates()))):
+            raise UserError(
+                f"{self.table.file}: the labels could be in {examples(rivals)} or in {examples(marks)}; set "
+                f"{setting('columns.labels', rivals[0])} or {setting('columns.labels', marks)}"
+            )
+        progress = [column for column in self.table.find(names.PROGRESS_NAMES) if column in marks]
+        if progress and len(progress) < len(marks):
+            raise UserError(
+                f"{self.table.file}: is {examples(progress)} a label? List the 0/1 columns that are, as in "
+                + setting("columns.labels", [column for column in marks if column not in progress])
+            )
 
     def _series(self, first: str, others: list[str], marks: list[str]) -> list[str]:
         """`label2` or `secondary_label` holds more labels, if its cells are of the first column's kind."""
@@ -186,9 +190,8 @@ class Roles:
     def _refuse_verdicts(self) -> None:
         labels = self.lists if self.lists[1:] else self.lists[0]
         for column in self._free(names.VERDICT_NAMES) if not self.verdicts else ():
-            if self._is_verdict(column) and any(
-                VERDICTS.get(c.lower()) is False for c in self._cells(column)
-            ):
+            verdicts = {VERDICTS.get(cell.strip().lower(), as_mark(cell)) for cell in self._cells(column)}
+            if self._is_verdict(column) and False in verdicts:
                 raise UserError(
                     f"{self.table.file}: {column!r} may say whether the labels in {self.lists[0]!r} apply; "
                     f"if so, set {setting('columns.verdict', column)}, "
@@ -211,23 +214,19 @@ class Roles:
 
     def _is_prose(self, column: str) -> bool:
         """Sentences, and not categories, which recur, nor the Capitalised Names of people and places."""
-        cells = self.table.cells(column)
-        if (
-            not cells
-            or not isinstance(cells[0], str)
-            or stem(column) in (*LABEL_STEMS, "keyword", "suggestion")
-        ):
+        is_text = self._words(column) >= 3 and isinstance(self.table.cells(column)[0], str)
+        if not is_text or stem(column) in (*LABEL_STEMS, "keyword", "suggestion"):
             return False
         words = _WORD.findall(" ".join(cell[:300] for cell in self._cells(column)))
         is_named = sum(map(str.istitle, words)) > 0.7 * len(words)
-        return self._words(column) >= 3 and self._is_varied(column, 0.2) and not is_named
+        return not is_named and (self._is_varied(column, 0.2) or self._words(column) >= 6)
 
     def _is_numeric(self, column: str) -> bool:
         return all(map(_NUMBER.fullmatch, self._cells(column)))
 
     def _is_verdict(self, column: str) -> bool:
         cells = self._cells(column)
-        return sum(cell.strip().lower() in VERDICTS for cell in cells) > 0.8 * len(cells)
+        return sum(c.strip().lower() in VERDICTS or as_mark(c) is not None for c in cells) > 0.8 * len(cells)
 
     def _labels_in(self, column: str) -> list[list[str]]:
         """Nothing for a column that cannot be read as labels."""
@@ -253,16 +252,17 @@ class Roles:
         return recurs and are_names and any(as_mark(label) is None for label in found)
 
     def _could_add_labels(self, column: str) -> bool:
-        words = (stem(word.removeprefix("sub")) for word in words_of(column))
-        if LABEL_STEMS.intersection(words) or self._is_verdict(column):
+        if _names_labels(column) or self._is_verdict(column):
             return True
         if self.marks:
-            return self._could_be_labels(column) or any(
-                as_mark(cell) is not None for cell in self._cells(column)
-            )
+            return self._could_be_labels(column) or set(map(as_mark, self._cells(column))) != {None}
         known = {label for labels in self._labels_in(self.lists[0]) for label in labels}
         is_shared = any(known.intersection(labels) for labels in self._labels_in(column))
         return not self._is_numeric(column) and (is_shared or self._has_lists(column))
+
+
+def _names_labels(column: str) -> bool:
+    return any(stem(word.removeprefix("sub")) in LABEL_STEMS for word in words_of(column))
 
 
 def _listed(chosen: str | tuple[str, ...] | None) -> tuple[str, ...]:

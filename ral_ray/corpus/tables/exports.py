@@ -32,7 +32,7 @@ class Export(Table):
         return ((number, row) for number, rows in self._table.numbered(self._convert) for row in rows)
 
 
-def as_meant(table: Table, with_labels: bool, blank_labels: str | None) -> Table:
+def as_meant(table: Table, with_labels: bool) -> Table:
     """The table itself, unless it is a tool's export."""
     columns, first = set(table.columns), table.sample[0]
     if is_task(first):
@@ -51,7 +51,7 @@ def as_meant(table: Table, with_labels: bool, blank_labels: str | None) -> Table
     if {"id", "label"} <= columns and (
         {"text", "Comments"} <= columns or {"data"} == columns & {"data", "text"}
     ):
-        return _doccano(table, blank_labels)
+        return _doccano(table)
     return table
 
 
@@ -176,12 +176,13 @@ def _paragraphs(document: Row) -> list[Row]:
     ]
 
 
-def _doccano(table: Table, blank_labels: str | None) -> Table:
+def _doccano(table: Table) -> Table:
     """It exports a text that nobody has opened just as one to which no label applies."""
 
     def is_empty(row: Row) -> bool:
         return row.get("label") == [] or is_blank(row.get("label"))
 
+    blank_labels = table.dataset.blank_labels
     empty = [is_empty(row) for row in table] if blank_labels is None else []
     if any(empty) and not all(empty):
         raise unopened(table.file, sum(empty), len(empty))

@@ -19,7 +19,9 @@ def mark_columns(rows: Iterable[Row], columns: list[str]) -> list[str]:
     amounts = set()
     for row in rows if columns else ():
         for column in columns:
-            if not is_blank(cell := row.get(column)):
+            if (cell := row.get(column)) in ("0", "1"):
+                balance[column] += 1
+            elif not is_blank(cell):
                 is_mark = as_mark(cell, column) is not None
                 balance[column] += 1 if is_mark else -1
                 if not is_mark and _AMOUNT.fullmatch(str(cell).strip()):
@@ -37,17 +39,21 @@ def from_marks(
     keys = {column: as_label(column) for column in columns}
 
     def labels_of(row: Row) -> list[str] | None:
-        marks = {column: as_mark(row[column], column) for column in columns if not is_blank(row.get(column))}
-        for column, mark in marks.items():
-            if mark is None:
+        labels, blanks = [], 0
+        for column in columns:
+            if (cell := row.get(column)) == "0":  # nearly every cell of a wide table
+                continue
+            if is_blank(cell):
+                blanks += 1
+            elif mark := as_mark(cell, column):
+                labels.append(keys[column])
+            elif mark is None:
                 raise CellError(
-                    f"{examples([str(row[column])])} in column {column!r} is not 0 or 1; "
+                    f"{examples([str(cell)])} in column {column!r} is not 0 or 1; "
                     f"if that column is not a label, name those that are in `columns.labels`{hint}"
                 )
-        if writes_zeros and 0 < len(marks) < len(columns) and gaps not in problems:
+        if writes_zeros and 0 < blanks < len(columns) and gaps not in problems:
             problems.append(gaps)
-        if not marks and (writes_zeros or blank_is_unlabelled):
-            return None
-        return [keys[column] for column in marks if marks[column]]
+        return None if blanks == len(columns) and (writes_zeros or blank_is_unlabelled) else labels
 
     return labels_of

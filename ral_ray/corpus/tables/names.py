@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
 
 ID_NAMES = ("id", "doc_id", "document_id", "text_id", "uid", "uuid", "guid", "identifier", "pmid")
@@ -41,7 +42,7 @@ _RANKS = {
 }
 
 
-@lru_cache(4096)
+@lru_cache(100_000)
 def plain(name: str) -> str:
     """A column's name without case, spacing or punctuation: `Doc ID` and `doc_id` are the same."""
     return re.sub(r"[\s_.:()-]", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -60,9 +61,9 @@ def stem(name: str) -> str:
 
 def unique(header: list[str]) -> list[str]:
     """A name for every column of a grid, where a header cell can be blank or repeat another."""
-    names = []
+    names, seen = [], Counter[str]()
     for at, name in enumerate(header):
-        copy = header[:at].count(name) + 1
+        copy = seen[name] = seen[name] + 1
         names.append(f"(column {at + 1})" if not name else name if copy == 1 else f"{name} (copy {copy})")
     return names
 

@@ -6,12 +6,25 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from ral_ray.corpus.tables.cells import MISSING_VALUES
 from ral_ray.corpus.wording import examples, setting
 
 Labellings = Counter[tuple[str, ...]]  # rows by their labels
 
 AS_THEY_ARE = setting("label_separator", "|")
+# What programs write into a cell that has no value. NA and None are not here, since they can be labels.
+MISSING_VALUES = {
+    "nan",
+    "NaN",
+    "null",
+    "NULL",
+    "<NA>",
+    "\\N",
+    "#N/A",
+    "#NAME?",
+    "#REF!",
+    "#VALUE!",
+    "#DIV/0!",
+}
 _JOINT = re.compile(r" (?:and|AND) |[^\w.]+|_")
 _LIST_SYNTAX = re.compile(r"""[\[({]['"]|['"][])}]$|[])}>][\[({<]|^['"\u2018\u201c].*['"\u2019\u201d]$""")
 _PIECE = re.compile(rf"{_LIST_SYNTAX.pattern}|\w#\w")
@@ -90,6 +103,14 @@ def _compounds(keys: Collection[str], rows: int = 0) -> tuple[str, list[str]]:
         if 2 * len(pieces) <= len(parts) and len(set(map(len, parts.values()))) > 1:
             return joint, list(parts)  # a few words in many combinations, though none stands alone
     return "", []
+
+
+def separator_advice(label: str, known: Collection[str]) -> str:
+    """For a message about an unknown label: the setting that would split it into known ones, if any."""
+    for joint in _JOINT.findall(label):
+        if all(part.strip() in known for part in label.split(joint)):
+            return f"; to split it, set {setting('label_separator', joint)}"
+    return ""
 
 
 def hash_separator(cells: list[object]) -> str | None:

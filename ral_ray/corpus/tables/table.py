@@ -94,8 +94,9 @@ class Table:
 
     def with_copies(self, columns: Iterable[str]) -> list[str]:
         """Each column, and the later ones under the same header."""
-        found = (other for name in columns for other in self.columns if name in (other, original(other)))
-        return list(dict.fromkeys(found))
+        copies = [other for other in self.columns if original(other) != other]
+        found = ((name, *(other for other in copies if original(other) == name)) for name in columns)
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
     def numbered_rows(self) -> NumberedRows:
         stem, suffix = split_suffix(self.file)
