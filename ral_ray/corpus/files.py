@@ -56,7 +56,9 @@ def lines_of(text: TextIO, file: Path) -> Iterator[str]:
 
 def parse_json(text: str, file: Path, first_line: int = 1) -> Any:
     try:
-        return _JSON.decode(text.rstrip())
+        text = text.rstrip()
+        value, end = _JSON.raw_decode(text, len(text) - len(text.lstrip()))  # decode() is slower
+        return value if end == len(text) else _JSON.decode(text)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise UserError(f"{file}, line {line}: not valid JSON ({error.msg}, column {error.colno})") from error

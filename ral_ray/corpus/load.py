@@ -75,7 +75,7 @@ def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
             problems.append(f"The {name} split is empty.")
 
     keys = [rows.label_keys[column] for column in columns]
-    problems += suspicious_labels(keys)
+    problems += suspicious_labels(keys, labels.nnz)
     names = reader.label_names()
     return Corpus(
         dataset.name, keys, [names.get(key) or key for key in keys], splits, problems, reader.source

@@ -143,6 +143,7 @@ def test_a_comma_in_a_label_stops_with_its_setting(load, names):
         ["<18", "18-65", ">65", ":)", "1) other"],
         ["true", "false", "half-true", "mostly-true"],
         ["0", "1"],
+        ["card fee", "lost card", "fee refund", "refund card", "card refund fee", "new pin"],
         ["Science", "Fiction", "Science Fiction", "Computer Science", "Crime Fiction"],
         ["100", "101", "110"],
         ["card lost", "card stolen", "new card", "Men's", "Other (misc)"],
@@ -562,3 +563,8 @@ def test_a_short_remark_does_not_displace_the_summary(load):
     rows = [["Q", f"{text}, or {text}", f"has {number} pages or so", "x"] for number, text, _ in ROWS]
     with pytest.raises(UserError, match="'summary' may be text as well as 'title', 'comment'"):
         load(table(["title", "summary", "comment", "tags"], rows))
+
+
+def test_lists_that_never_recur_are_reported(load):
+    corpus = load(table(["text", "tags"], [[f"text {n}", f"a{n} b{n}"] for n in range(12)]))
+    assert corpus.problems[0].startswith("Few labels recur ('a0 b0', ")

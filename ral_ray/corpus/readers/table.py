@@ -219,7 +219,7 @@ def _has_only_names(row: Row, lists: list[str], ids: list[str]) -> bool:
 
 
 def _is_bare_list(cell: object) -> bool:
-    return isinstance(cell, str) and "," in cell and cell.lstrip()[0] not in "[{('\""
+    return isinstance(cell, str) and ", " in cell and cell.lstrip()[0] not in "[{('\""
 
 
 def _extra(row: Row, shown: dict[str, str]) -> dict[str, str]:

@@ -93,7 +93,8 @@ class Roles:
         left = [column for column in prose if column not in self.texts]
         # Beside sentences, a title, a file name or a short remark is seldom all the text.
         words = sum(map(self._words, body))
-        is_doubtful = any(words <= 1.5 or (c in alike and self._words(c) > 2 * words) for c in left)
+        filled = [column for column in left if 4 * len(self.table.cells(column)) > len(self.table.sample)]
+        is_doubtful = any(words <= 1.5 or (c in alike and self._words(c) > 2 * words) for c in filled)
         if not self.texts or (is_doubtful and not is_outright):
             raise UserError(f"{self.table.file}: {self._no_text(left)}")
         named = self._free((*names.TITLE_NAMES, *names.TEXT_NAMES, *names.OTHER_TEXT_NAMES))

@@ -70,7 +70,8 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
         yield f"the labels carry scores ({examples(keys)}); list only those that apply, as in a|b; {keep}"
     # No part of any list is ever seen in other company, although a list recurs.
     is_inseparable = all(company[key] == 1 for labels in lists for key in labels)
-    if is_split_at_commas and is_inseparable and any(labellings[labels] > 1 for labels in lists):
+    recurs = any(labellings[labels] > (1 if " " in "".join(labels) else 2) for labels in lists)
+    if is_split_at_commas and is_inseparable and recurs:
         yield (
             f"{examples(lists[0])} only ever occur together; if the comma is part of a label, set "
             f"{AS_THEY_ARE}, and if not, `label_separator=,`"
@@ -89,16 +90,17 @@ def _is_balanced(text: str) -> bool:
 
 def _compounds(keys: Collection[str], rows: int = 0) -> tuple[str, list[str]]:
     """The mark that seems to join labels, and the keys that it joins. Many keys for few `rows` are a sign."""
-    joints = Counter(joint for key in keys for joint in _JOINT.findall(key))
+    joints, known = Counter(joint for key in keys for joint in _JOINT.findall(key)), set(keys)
     for joint in (*dict(joints.most_common(8)), " "):
         parts = {key: [part.strip() for part in key.split(joint)] for key in keys if joint in key}
         pieces = Counter(part for split in parts.values() for part in split)
-        # A word that is only ever first or last, as `very` in `very good`, is no label of its own.
-        free = set(keys) | {split[0] for split in parts.values()} & {split[-1] for split in parts.values()}
-        if any(map(free.issuperset, parts.values())):
-            free.update(piece for piece, count in pieces.items() if count > 1)
-        compounds = [key for key in parts if free.issuperset(parts[key])]
-        if 2 * len(compounds) > len(parts) or (len(compounds) > 1 and 0 < 0.6 * rows < len(keys)):
+        certain = [key for key in parts if known.issuperset(parts[key])]
+        # A label may never stand alone. One that is only ever first, as `very` in `very good`, is none.
+        likely = {split[0] for split in parts.values()} & {split[-1] for split in parts.values()}
+        likely |= known | {piece for piece, count in pieces.items() if count > 1 and certain}
+        compounds = [key for key in parts if likely.issuperset(parts[key]) and known & {*parts[key]}]
+        are_many = 0 < 0.3 * rows < len(keys) and joint not in ("-", "_")  # those two also join words
+        if 2 * len(compounds) > len(parts) or (certain[1:] and are_many):
             return joint, compounds
         if 2 * len(pieces) <= len(parts) and len(set(map(len, parts.values()))) > 1:
             return joint, list(parts)  # a few words in many combinations, though none stands alone
@@ -122,8 +124,11 @@ def hash_separator(cells: list[object]) -> str | None:
     return mark if is_regular and (not texts.isdisjoint(parts) or _compounds(texts)[0] == mark) else None
 
 
-def suspicious_labels(keys: list[str]) -> list[str]:
-    """Problems about labels that look like slips. They are left alone, since they may be meant."""
+def suspicious_labels(keys: list[str], uses: int) -> list[str]:
+    """Problems about labels that look like slips. They are left alone, since they may be meant.
+
+    `uses` counts the pairs of a text and a label.
+    """
     spellings = defaultdict(list)
     for key in keys:
         spellings[unicodedata.normalize("NFKC", key).casefold().rstrip(".")].append(key)
@@ -146,4 +151,6 @@ def suspicious_labels(keys: list[str]) -> list[str]:
             f"Some labels are other labels joined by {'spaces' if joint == ' ' else repr(joint)} "
             f"({examples(compounds)}); if they are lists, set `label_separator`."
         )
+    elif 2 * len(keys) > uses >= 10 and 3 * sum(bool(_JOINT.search(key)) for key in keys) > len(keys):
+        problems.append(f"Few labels recur ({examples(keys)}); if they are lists, set `label_separator`.")
     return problems
