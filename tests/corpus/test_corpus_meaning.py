@@ -568,3 +568,8 @@ def test_a_short_remark_does_not_displace_the_summary(load):
 def test_lists_that_never_recur_are_reported(load):
     corpus = load(table(["text", "tags"], [[f"text {n}", f"a{n} b{n}"] for n in range(12)]))
     assert corpus.problems[0].startswith("Few labels recur ('a0 b0', ")
+
+
+def test_a_column_of_remarks_is_no_label(load):
+    rows = [[text, *(int(key in labels) for key in KEYS), "checked" * (n == 0)] for n, text, labels in ROWS]
+    assert meaning(load(table(["text", *KEYS, "Remarks"], rows))) == TRUTH

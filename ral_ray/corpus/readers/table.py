@@ -122,7 +122,7 @@ class TableReader(Reader):
             key = as_text(row.get(ids[0])) if ids else ""
             text = joined(map(row.get, texts)) if texts[1:] else as_text(row.get(texts[0]))
             extra = _extra(row, shown) if self.keeps_extra else None
-            if not text and above.id and key in ("", above.id) and _has_only_names(row, roles.lists, ids):
+            if not text and above.id and key in ("", above.id) and _has_names(row, roles.lists):
                 self.repeats = "join"  # Merged cells leave a text's further labels on rows of their own.
                 return above._replace(labels=labels_of(row))
             if not text:  # Its other cells may hold anything, such as a spreadsheet's totals.
@@ -210,12 +210,10 @@ def _refusing_an_empty_tail(records: Iterator[Record], file: Path) -> Iterator[R
         raise unopened(file, empty, count)
 
 
-def _has_only_names(row: Row, lists: list[str], ids: list[str]) -> bool:
-    filled = {column: str(cell) for column, cell in row.items() if column not in ids and not is_blank(cell)}
-    is_sum = any(
-        re.fullmatch(r"(?i)[\W\d]*|(grand )?totals?\b.*|sum", cell.strip()) for cell in filled.values()
-    )
-    return bool(filled) and filled.keys() <= set(lists) and not is_sum
+def _has_names(row: Row, lists: list[str]) -> bool:
+    """Whether its label cells name something, and do not sum up a spreadsheet."""
+    cells = (str(row[column]).strip() for column in lists if not is_blank(row.get(column)))
+    return any(not re.fullmatch(r"(?i)[\W\d]*|(grand )?totals?\b.*|sum", cell) for cell in cells)
 
 
 def _is_bare_list(cell: object) -> bool:

@@ -12,8 +12,8 @@ from typing import Any
 from ral_ray.corpus.wording import examples
 
 MARKS = {
-    **dict.fromkeys(("1", "true", "yes", "y", "x", "checked", "wahr", "vrai", "verdadero", *"✓✔☑✅"), True),
-    **dict.fromkeys(("0", "false", "no", "n", "unchecked", "falsch", "faux", "falso", "☐"), False),
+    **dict.fromkeys(("1", "true", "yes", "y", "x", "wahr", "vrai", "verdadero", *"✓✔☑✅"), True),
+    **dict.fromkeys(("0", "false", "no", "n", "falsch", "faux", "falso", "☐"), False),
 }
 VERDICTS = {
     **MARKS,

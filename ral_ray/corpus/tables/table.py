@@ -146,7 +146,10 @@ def _records(document: Any) -> list[Any]:
     if has_columns and kinds == {list} and len(set(map(len, values))) == 1:
         return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
     if has_columns and kinds == {dict} and all(map(str.isdecimal, values[0])):  # as pandas writes it
-        return [{column: cells.get(key) for column, cells in document.items()} for key in values[0]]
+        return [
+            {column: cells.get(key) for column, cells in document.items()}
+            for key in sorted(values[0], key=int)
+        ]
     if has_columns or isinstance(document.get("data"), dict):
         return [document]
     if kinds == {dict}:
