@@ -26,7 +26,9 @@ def inspect(
 
     settings = parsed(overrides, "data")
     data = validate(DataConfig, settings.pop("data", {}), "data.")
-    console.print(describe(load_corpus(dataset_at(dataset, settings), data)), soft_wrap=False)
+    corpus = load_corpus(dataset_at(dataset, settings), data)
+    console.print(corpus.source)
+    console.print(describe(corpus), soft_wrap=False)
 
 
 @app.command()

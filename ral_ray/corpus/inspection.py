@@ -17,7 +17,7 @@ SAMPLE_CHARACTERS = 400
 
 def describe(corpus: Corpus) -> RenderableType:
     summary = summarise(corpus)
-    parts: list[RenderableType] = [_literal(corpus.name, "bold"), _literal(corpus.source), _sizes(summary)]
+    parts: list[RenderableType] = [_literal(corpus.name, "bold"), _sizes(summary)]
     if corpus.label_keys:
         parts += [_heading("Pool texts by label"), _distribution(corpus, summary)]
     if len(pool := corpus.splits["pool"]):

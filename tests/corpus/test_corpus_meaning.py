@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ral_ray.cli import main
 from ral_ray.cli.terminal import parsed
 from ral_ray.corpus import limits
 from ral_ray.corpus.load import dataset_at, load_corpus
@@ -573,3 +574,15 @@ def test_lists_that_never_recur_are_reported(load):
 def test_a_column_of_remarks_is_no_label(load):
     rows = [[text, *(int(key in labels) for key in KEYS), "checked" * (n == 0)] for n, text, labels in ROWS]
     assert meaning(load(table(["text", *KEYS, "Remarks"], rows))) == TRUTH
+
+
+def test_inspect_says_in_one_line_what_it_read(tmp_path, capsys):
+    rows = [[n, "Q", text, " ".join(labels), 2026] for n, text, labels in ROWS]
+    (file := tmp_path / "papers.csv").write_text(
+        table(["ID", "Title", "Abstract Note", "Tags", "Year"], rows)
+    )
+    with pytest.raises(SystemExit):
+        main(["inspect", str(file), "label_separator= "])
+    assert capsys.readouterr().out.splitlines()[0] == (
+        "papers.csv: id from 'ID', text from 'Title' + 'Abstract Note', labels from 'Tags'; not read: 'Year'."
+    )
