@@ -17,30 +17,28 @@ from ral_ray.classifiers.trainer import Trainer
 from ral_ray.corpus.corpus import Split
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
-from ral_ray.experiment.trials import Trial
-from ral_ray.features.pool import Pool
-from ral_ray.learner import Loop
-from ral_ray.strategies.team import hire_team
-from ral_ray.util.executor import Workers
+from ral_ray.experiment.simulation import Dataset
+from ral_ray.learner import ActiveLearner
 from ral_ray.util.streams import stream
 
 BATCH, CHECKED_AT = 50, (50, 100, 200, 400, 550, 800, 1100)
 
 
-def campaign(pool: Pool, seed: int):
-    method, outline = CampaignSettings(seed=seed).method(), pool.outline()
-    trial = Trial(dataset="", strategy="ral-plus", update_size=None, seed=seed, method=method)
-    trainer, policy, _ = hire_team(trial, pool, Workers())
-    loop = Loop(trial, outline.sizes["pool"], len(outline.label_keys), trainer, policy)
-    with_half = Trainer(pool, method, seed)
+def campaign(dataset: Dataset, seed: int):
+    method = CampaignSettings(seed=seed).method()
+    learner, with_half = ActiveLearner(dataset.pool, method, seed), Trainer(dataset.pool, method, seed)
     for count in range(BATCH, CHECKED_AT[-1] + 1, BATCH):
-        rows = loop.ask(BATCH).rows
-        loop.tell(rows, pool.buy(rows)[1])
+        rows = learner.query(BATCH).rows
+        learner.update(rows, dataset.oracle.annotate(rows)[1])
         if count in CHECKED_AT:
-            with_half.fit(loop.labelled[: count // 2], loop.labels[: count // 2], stream(seed, "training"))
-            figures = {"labels": count, "true": trainer.test().macro_f1}
-            figures["foretold_gain"] = doubling_gain(trainer, with_half, loop.labelled)
-            yield figures | vars(estimate_f1(trainer, loop.labels))
+            model, half = learner.trainer.model(), count // 2
+            with_half.fit(learner.labelled[:half], learner.labels[:half], stream(seed, "training"))
+            figures = {
+                "labels": count,
+                "true": dataset.oracle.score(learner.trainer.predict("test")).macro_f1,
+            }
+            figures["foretold_gain"] = doubling_gain(model, with_half.model(), learner.labelled)
+            yield figures | vars(estimate_f1(model, learner.labels))
 
 
 def main() -> None:
@@ -58,7 +56,7 @@ def main() -> None:
         corpus = load_corpus(DatasetConfig(path=name), data)
         scored = corpus.splits[options.split]
         nothing = Split(scored.ids[:0], scored.texts[:0], scored.labels[:0])
-        pool = Pool(replace(corpus, splits=corpus.splits | {"test": scored, "validation": nothing}))
+        pool = Dataset.of(replace(corpus, splits=corpus.splits | {"test": scored, "validation": nothing}))
         rows += [
             row | {"dataset": name, "seed": seed} for seed in options.seeds for row in campaign(pool, seed)
         ]

@@ -6,14 +6,15 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from ral_ray.classifiers.trainer import Trainer
+from ral_ray.config.trial import Method
 from ral_ray.corpus.load import dataset_at, load_corpus
 from ral_ray.corpus.settings import DataConfig
-from ral_ray.experiment.config import Method
 from ral_ray.features.models import load_tokenizer
-from ral_ray.features.pool import Pool
+from ral_ray.features.pool import TextPool
 from ral_ray.features.texts import Texts
 
 
@@ -23,8 +24,14 @@ def main(job):
     files.mkdir()
     for split, name in {"train": "scored", "validation": "validation", "test": "test"}.items():
         (files / f"{split}.jsonl").symlink_to(Path(job["data"], f"{name}.jsonl"))
-    pool = Pool(load_corpus(dataset_at(files, {}), DataConfig()))
-    trainer = Trainer(pool, Method(strategy="uncertainty", classifier=job["classifier"]), seed=0)
+    corpus = load_corpus(dataset_at(files, {}), DataConfig())
+    pool, validation = TextPool.of(corpus), corpus.splits["validation"].labels.toarray()
+    trainer = Trainer(
+        pool, Method(strategy="uncertainty", classifier=job["classifier"]), seed=0, validation=validation
+    )
+    # Only so that there is a model. It caches the tokens of one shard.
+    last = np.array([len(corpus.splits["pool"]) - 1])
+    trainer.fit(last, corpus.splits["pool"].labels[last].toarray(), np.random.default_rng(0))
     load_tokenizer(job["classifier"]["model"])
     rows = Texts(pool).rows("pool")
     assert len(rows) == job["scored"]

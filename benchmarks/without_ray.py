@@ -20,24 +20,24 @@ from ral_ray.experiment.config_file import load_experiment
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.manifest import update_manifest
 from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.trials import Trial, plan_trials
-from ral_ray.features.pool import Pool
 from ral_ray.reporting.publish import publish
-from ral_ray.util.executor import Workers
+from ral_ray.util.executor import Executor
 from ral_ray.util.process import collect_garbage_rarely
 
 
 @cache
 def pool_of(dataset, data):
-    return Pool(load_corpus(dataset, data))
+    return Dataset.of(load_corpus(dataset, data))
 
 
 def play(experiment: Experiment, trial: Trial) -> None:
     started, folder = time.perf_counter(), RunFolder(experiment.output)
     dataset = next(dataset for dataset in experiment.datasets if dataset.name == trial.dataset)
-    running = RecordedTrial(trial, pool_of(dataset, experiment.data), folder, Workers())
+    running = RecordedTrial(trial, pool_of(dataset, experiment.data), folder, Executor())
     while not running.record.finished:
-        running.play_round()
+        running.step()
     print(f"{trial.name}: {time.perf_counter() - started:.0f} s", flush=True)
 
 
@@ -45,7 +45,7 @@ def main(processes: str, config: str, *overrides: str) -> None:
     collect_garbage_rarely()
     experiment = load_experiment(config, overrides)
     trials = plan_trials(experiment)
-    if any(trial.policy_source or trial.method.agent.policy for trial in trials):
+    if any(trial.policy_source or getattr(trial.method.agent, "policy", None) for trial in trials):
         sys.exit("starting from a saved policy needs `ral-ray run`")
     folder = RunFolder(experiment.output)
     corpora = {
@@ -53,7 +53,7 @@ def main(processes: str, config: str, *overrides: str) -> None:
     }
     update_manifest(folder, experiment, corpora)
     os.environ.update(OMP_NUM_THREADS=str(experiment.resources.cpus or 1), TOKENIZERS_PARALLELISM="false")
-    longest_first = sorted(trials, key=lambda trial: (-trial.method.episode_count, trial.update_size or 0))
+    longest_first = sorted(trials, key=lambda trial: (-trial.method.episodes, trial.update_size or 0))
     with ProcessPoolExecutor(int(processes), get_context("spawn"), collect_garbage_rarely) as executor:
         for played in [executor.submit(play, experiment, trial) for trial in longest_first]:
             played.result()

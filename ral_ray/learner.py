@@ -1,85 +1,105 @@
-"""Algorithm 1 of the 2023 paper, in two steps: ask for texts, then be told their labels.
+"""Algorithm 1 of the 2023 paper, in two steps: query for texts, then update with their labels.
 
-Every strategy runs in this loop. The policy decides which texts to ask for (lines 10 to 19) and
-learns from the result (lines 22 to 29); whoever calls `tell` is the oracle.
+Sweeps and campaigns both hold this learner. Whoever calls `update` is the oracle.
 """
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from ral_ray.classifiers.trainer import Fit, Trainer
-from ral_ray.experiment.trials import Trial
-from ral_ray.strategies.base import Choice, Outcome, Policy, Position
+from ral_ray.config.trial import Method
+from ral_ray.errors import UserError
+from ral_ray.features.pool import TextPool
+from ral_ray.features.shards import WORKING_SET
+from ral_ray.rankers.ensemble import RankerEnsemble
+from ral_ray.strategies.base import LearnerState, Outcome, Selection, StrategyContext
+from ral_ray.strategies.registry import strategy_class
 from ral_ray.util.arrays import Labels, Rows, State, part, prefixed
+from ral_ray.util.executor import Executor
 from ral_ray.util.streams import stream
 
-# The pool is stored in a random order. Shuffling it block by block is therefore still a fair draw, and
-# keeps the texts that come first within a few shards, whose features are then all that is computed.
-SHUFFLE_BLOCK = 20_480
 
+class ActiveLearner:
+    """A classifier and a query strategy, whose state can be saved between any two steps.
 
-class Loop:
+    pool         the texts; a row is a position in its split `pool`
+    method       resolved settings
+    validation   validation texts x labels, if there are any
+    executor     where the trainer, rankers and agent run; by default, here
+    """
+
     def __init__(
-        self, trial: Trial, pool_size: int, label_count: int, trainer: Trainer, policy: Policy
+        self,
+        pool: TextPool,
+        method: Method,
+        seed: int,
+        validation: Labels | None = None,
+        executor: Executor | None = None,
     ) -> None:
-        self._seed, self._pool_size, self._trainer, self._policy = trial.seed, pool_size, trainer, policy
-        self._episodes = trial.method.episode_count
-        self._final_size = trial.labels_to_buy(pool_size)
-        self._initial_size = pool_size if trial.is_ceiling else min(trial.method.initial_size, pool_size)
+        executor, outline = executor or Executor(), pool.outline()
+        self.trainer = executor.spawn("trainer", Trainer, pool, method, seed, validation)
+        self.rankers = RankerEnsemble(pool, method, seed, self.trainer, executor)
+        context = StrategyContext(pool, method, seed, self.trainer, self.rankers, executor)
+        self.strategy = strategy_class(method.strategy)(context)
+
+        self._method, self._seed, self._pool_size = method, seed, outline.sizes["pool"]
+        self._initial_size = min(method.initial_size, self._pool_size)
+        self._final_size = min(method.initial_size + method.budget, self._pool_size)
+        self._validation_f1 = math.nan
         self.episode = self.round = 0
         self.labelled: Rows = np.empty(0, np.int64)
-        self.labels: Labels = np.empty((0, label_count), bool)
-        self.annotated: Rows = np.empty(0, np.int64)
+        self.labels: Labels = np.empty((0, len(outline.label_keys)), bool)
+        self.annotated: Rows = np.empty(0, np.int64)  # in any episode
 
     @property
     def finished(self) -> bool:
-        return self._budget_spent and self.episode == self._episodes - 1
+        return self._budget_spent and self.episode == self._method.episodes - 1
 
-    def ask(self, at_most: int | None = None, excluded: Rows | None = None) -> Choice:
-        """People set the size of a batch, and keep out of it the texts that are skipped or in other hands."""
+    def query(self, count: int | None = None, excluded: Rows | None = None) -> Selection:
+        """At most `count` rows to label next, random until there are `initial_size`. It does not refit."""
         if self._budget_spent:
             self._start_next_episode()
-        position = self._position()
-        if excluded is not None:
-            position = replace(
-                position, candidates=position.candidates[~np.isin(position.candidates, excluded)]
-            )
+        state = self._state(count, excluded)
         if len(self.labelled) < self._initial_size:
             order = self._shuffled_pool("initial")
-            return Choice(order[np.isin(order, position.candidates)][: at_most or self._initial_size])
-        if at_most is not None:
-            position = replace(
-                position, budget_left=min(position.budget_left, at_most, len(position.candidates))
+            return Selection(order[np.isin(order, state.candidates)][: count or self._initial_size])
+        selection = self.strategy.select(state)
+        rows = np.asarray(selection.rows if isinstance(selection, Selection) else [], np.int64)
+        if not 0 < len(rows) == len(np.intersect1d(rows, state.candidates)) <= state.count:
+            raise UserError(
+                f"{self._method.strategy} must return a Selection of 1 to {state.count} different candidates"
             )
-        return self._policy.choose(position)
+        return Selection(rows, selection.seen)
 
-    def amend(self, rows: Rows, labels: Labels) -> None:
-        """Replaces what it was told so far, as after corrections. The next `tell` retrains on it."""
-        self.labelled, self.labels, self.annotated = rows, labels, np.sort(rows)
-
-    def tell(self, rows: Rows, labels: Labels) -> tuple[Fit, dict[str, float]]:
-        """Retrains on all labels so far. Returns how the classifier fares, and the policy's diagnostics."""
-        position = self._position()
+    def update(self, rows: Rows, labels: Labels) -> tuple[Fit, dict[str, float]]:
+        """Refits on all labels so far. Returns how the classifier fares, and the strategy's diagnostics."""
+        before = self._state()
         self.labelled = np.concatenate([self.labelled, rows])
         self.labels = np.concatenate([self.labels, labels])
         self.annotated = np.union1d(self.annotated, rows)
-        fit = self._trainer.fit(self.labelled, self.labels, position.stream("training"), self._budget_spent)
-        diagnostics = self._policy.observe(position, Outcome(rows, labels, fit, self._budget_spent))
+        fit = self.trainer.fit(self.labelled, self.labels, before.stream("training"), self._budget_spent)
+        gain = fit.validation_f1 - before.validation_f1 if before.round else 0.0
+        diagnostics = self.strategy.observe(before, Outcome(rows, labels, fit, gain, self._budget_spent))
+        self._validation_f1 = fit.validation_f1
         self.round += 1
-        return fit, diagnostics
+        return fit, diagnostics or {}
+
+    def amend(self, rows: Rows, labels: Labels) -> None:
+        """Replaces all labels so far, as after corrections. The next `update` refits on them."""
+        self.labelled, self.labels, self.annotated = rows, labels, np.sort(rows)
 
     def state(self) -> State:
         """Everything but the trainer's state, which can be large and is saved straight from the trainer."""
         own = {"labelled": self.labelled, "labels": self.labels, "annotated": self.annotated}
-        return (
-            own | {"clock": np.array([self.episode, self.round])} | prefixed("policy", self._policy.state())
-        )
+        progress = {"clock": np.array([self.episode, self.round]), "f1": np.array(self._validation_f1)}
+        return own | progress | prefixed("policy", self.strategy.state())
 
     def restore(self, state: State) -> None:
         self.labelled, self.labels, self.annotated = state["labelled"], state["labels"], state["annotated"]
         self.episode, self.round = state["clock"].tolist()
-        self._policy.restore(part("policy", state))
+        self._validation_f1 = float(state.get("f1", math.nan))  # version 1 had no strategy that reads it
+        self.strategy.restore(part("policy", state))
 
     @property
     def _budget_spent(self) -> bool:
@@ -88,23 +108,28 @@ class Loop:
     def _start_next_episode(self) -> None:
         self.episode, self.round = self.episode + 1, 0
         self.labelled, self.labels = self.labelled[:0], self.labels[:0]
-        self._trainer.reset()
+        self.trainer.reset()
 
-    def _position(self) -> Position:
+    def _state(self, count: int | None = None, excluded: Rows | None = None) -> LearnerState:
         order = self._shuffled_pool("order", self.episode)
-        return Position(
+        closed = self.labelled if excluded is None else np.concatenate([self.labelled, excluded])
+        candidates, budget_left = order[~np.isin(order, closed)], self._final_size - len(self.labelled)
+        return LearnerState(
             seed=self._seed,
             episode=self.episode,
             round=self.round,
             labelled=self.labelled,
             labels=self.labels,
-            candidates=order[~np.isin(order, self.labelled)],
+            candidates=candidates,
             annotated=self.annotated,
             budget=self._final_size - self._initial_size,
-            budget_left=self._final_size - len(self.labelled),
+            budget_left=budget_left,
+            count=min(count or budget_left, budget_left, len(candidates)),
+            validation_f1=self._validation_f1,
         )
 
     def _shuffled_pool(self, *name: str | int) -> Rows:
+        """Block by block, so that the first texts lie in few shards. The pool's order is random already."""
         rng = stream(self._seed, *name)
-        blocks = np.split(np.arange(self._pool_size), range(SHUFFLE_BLOCK, self._pool_size, SHUFFLE_BLOCK))
+        blocks = np.split(np.arange(self._pool_size), range(WORKING_SET, self._pool_size, WORKING_SET))
         return np.concatenate([rng.permutation(block) for block in blocks])

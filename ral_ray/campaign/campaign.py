@@ -116,7 +116,7 @@ class Campaign:
             learner = Learner(state, self.folder / AGENT)
             suggestions = learner.ask(size)
             if len(state.labelled):
-                note_progress(record, state, learner.trainer)
+                note_progress(record, state, learner.model())
             learner.save()
             batch = self._write(record, Path(out), record.add_batch(suggestions), suggestions)
         self._copy_to_mlflow()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ral_ray.classifiers.calibration import expected_f1
-from ral_ray.classifiers.trainer import Trainer
+from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.util.arrays import Floats, Labels, Rows
 
 # Both were chosen on the validation splits of five corpora; `benchmarks/estimate.py` measures the result.
@@ -27,35 +27,32 @@ class Estimate:
     high: float
 
 
-def label_f1(trainer: Trainer, labels: Labels) -> Floats:
-    left_out, thresholds = trainer.left_out, trainer.thresholds
-    assert left_out is not None
-    predicted, examples = left_out >= thresholds, labels.sum(0)
+def label_f1(model: TrainedModel, labels: Labels) -> Floats:
+    left_out, sample = model.left_out, model.sample
+    assert left_out is not None and sample is not None
+    predicted, examples = model.decide(left_out), labels.sum(0)
     reached = 2 * (predicted & labels).sum(0) / np.maximum(predicted.sum(0) + examples, 1)
-    correction = (reached - expected_f1(left_out, thresholds)) * examples / (examples + HALF_TRUSTED)
-    return np.clip(expected_f1(trainer.sample, thresholds) + correction + SHORTFALL, 0, 1)
+    correction = (reached - expected_f1(left_out, predicted)) * examples / (examples + HALF_TRUSTED)
+    return np.clip(expected_f1(sample, model.decide(sample)) + correction + SHORTFALL, 0, 1)
 
 
-def estimate_f1(trainer: Trainer, labels: Labels) -> Estimate:
+def estimate_f1(model: TrainedModel, labels: Labels) -> Estimate:
     """The interval is wider where few labels with few examples leave chance no room to average out."""
-    f1, examples = float(label_f1(trainer, labels).mean()), labels.sum(0)
+    f1, examples = float(label_f1(model, labels).mean()), labels.sum(0)
     chance = np.sqrt((0.25 / (examples + 1)).sum()) / len(examples)
     margin = float(np.hypot(SYSTEMATIC_ERROR, 2 * chance))
     return Estimate(f1, max(f1 - margin, 0), min(f1 + margin, 1))
 
 
-def doubling_gain(trainer: Trainer, with_half: Trainer, labelled: Rows) -> float:
+def doubling_gain(model: TrainedModel, with_half: TrainedModel, labelled: Rows) -> float:
     """The macro-F1 that the later half of the labels added, which foretells what twice as many will add.
 
     Both classifiers are judged by the newer one's probabilities. That is far steadier than the difference
     between two estimates.
     """
-    unlabelled = ~np.isin(np.arange(len(trainer.sample)), labelled)
+    assert model.sample is not None and with_half.sample is not None
+    unlabelled = ~np.isin(np.arange(len(model.sample)), labelled)
     judged = unlabelled if unlabelled.any() else ~unlabelled
-    chances = trainer.sample[judged]
-
-    def expected(of: Trainer) -> float:
-        predicted = of.sample[judged] >= of.thresholds
-        return float(np.mean(2 * (chances * predicted).sum(0) / (predicted.sum(0) + chances.sum(0) + 1e-12)))
-
-    return max(expected(trainer) - expected(with_half), 0)
+    chances, half = model.sample[judged], with_half.sample[judged]
+    gains = expected_f1(chances, model.decide(chances)) - expected_f1(chances, with_half.decide(half))
+    return max(float(gains.mean()), 0)

@@ -5,8 +5,10 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.config.section import Section
-from ral_ray.experiment.config import AgentConfig, ClassifierConfig, Method
+from ral_ray.config.trial import ComponentSettings, Method
+from ral_ray.strategies.registry import resolve
 
 MAX_BATCH = 2000
 MAX_LABELS = 5000
@@ -36,10 +38,11 @@ class CampaignSettings(Section):
 
     def method(self) -> Method:
         """The budget is the expert's to decide, and the size of a batch is given with each request."""
-        return Method(
+        method = Method(
             strategy="ral-plus",
             initial_size=self.initial_size,
             budget=MAX_TEXTS,
             classifier=self.classifier,
-            agent=AgentConfig(window=MAX_BATCH),
+            agent=ComponentSettings.model_validate({"window": MAX_BATCH}),
         )
+        return resolve(method)

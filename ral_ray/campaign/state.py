@@ -5,22 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
 from ral_ray.campaign.features import Reporter, TextStore
-from ral_ray.campaign.record import Record, Text
-from ral_ray.classifiers.kernel.text_space import TermCounts
-from ral_ray.classifiers.trainer import Trainer
-from ral_ray.corpus.corpus import Corpus, Split
+from ral_ray.campaign.record import Record
+from ral_ray.classifiers.trainer import TrainedModel, Trainer
 from ral_ray.features.encoders import Embeddings
-from ral_ray.features.pool import Pool
-from ral_ray.features.shards import SHARD_SIZE
+from ral_ray.features.pool import TextPool
+from ral_ray.features.shards import SHARD_SIZE, WORKING_SET, TextSets
+from ral_ray.features.terms import TermCounts
 from ral_ray.features.texts import Texts
 from ral_ray.util.arrays import Labels, Rows
 from ral_ray.util.streams import stream
 
-IN_PLAY = 40 * SHARD_SIZE  # as many as `ral-plus` looks at, and all that is embedded of a larger pool
-LEAST_OPEN = IN_PLAY // 4  # more texts come into play when fewer than this are left to choose from
+LEAST_OPEN = WORKING_SET // 4  # more texts come into play when fewer than this are left to choose from
 
 
 class CampaignState:
@@ -41,41 +38,28 @@ class CampaignState:
         column_of = {key: column for column, key in enumerate(self.label_names)}
         for position, keys in enumerate(labelled.values()):
             self.labels[position, [column_of[key] for key in keys]] = True
-        self.pool = Pool(self._corpus(), partial(TextStore, folder, report))
+        texts: TextSets = {
+            "pool": pa.array([text.text for text in self.texts], pa.large_string()),
+            "label_names": pa.array([description or key for key, description in self.label_names.items()]),
+        }
+        self.pool = TextPool(texts, list(self.label_names), partial(TextStore, folder, report))
 
     def prepare(self) -> None:
         """Computes now what later rounds will need, so that none of them keeps an expert waiting."""
         texts, settings = Texts(self.pool), self.settings.classifier
-        for feature in (Embeddings(settings.model, settings.max_length, settings.precision), TermCounts()):
+        for feature in (Embeddings(settings.source, settings.max_length, settings.precision), TermCounts()):
             texts.prepare(feature, "label_names", texts.rows("label_names"))
             texts.prepare(feature, "pool", texts.rows("pool"))
 
-    def trained(self, count: int | None = None) -> Trainer:
+    def trained(self, count: int | None = None) -> TrainedModel:
         """The classifier alone, fitted to the first `count` labelled texts or to all."""
         trainer = Trainer(self.pool, self.settings.method(), self.settings.seed)
         trainer.fit(self.labelled[:count], self.labels[:count], stream(self.settings.seed, "training"))
-        return trainer
-
-    def _corpus(self) -> Corpus:
-        def split(texts: list[Text]) -> Split:
-            return Split(
-                pa.array([text.id for text in texts], pa.large_string()),
-                pa.array([text.text for text in texts], pa.large_string()),
-                csr_array((len(texts), len(self.label_names)), dtype=bool),  # only people know them
-            )
-
-        names = [description or key for key, description in self.label_names.items()]
-        return Corpus(
-            "campaign",
-            list(self.label_names),
-            names,
-            {"pool": split(self.texts), "validation": split([]), "test": split([])},
-            [],
-        )
+        return trainer.model()
 
 
 def _in_play(record: Record, closed: set[int]) -> list[int]:
-    numbers = record.shuffled(IN_PLAY + len(closed) + SHARD_SIZE)
+    numbers = record.shuffled(WORKING_SET + len(closed) + SHARD_SIZE)
     open_so_far = np.cumsum([number not in closed for number in numbers])
     needed = int(np.searchsorted(open_so_far, LEAST_OPEN)) + 1
-    return numbers[: max(IN_PLAY, -(-needed // SHARD_SIZE) * SHARD_SIZE)]
+    return numbers[: max(WORKING_SET, -(-needed // SHARD_SIZE) * SHARD_SIZE)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ral_ray.campaign.estimate import Estimate, doubling_gain, estimate_f1, label_f1
 from ral_ray.campaign.record import Record
 from ral_ray.campaign.state import CampaignState
-from ral_ray.classifiers.trainer import Trainer
+from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.corpus.wording import counted, examples
 
 LEAST_FOR_AN_ESTIMATE = 50  # its error has not been measured with fewer labelled texts
@@ -63,11 +63,11 @@ def take_stock(record: Record, state: CampaignState) -> Status:
     counts = dict(zip(keys, state.labels.sum(0).tolist(), strict=True))
     estimate, gain, scores = None, None, {}
     if _can_estimate(state):
-        trainer = state.trained()
-        note_progress(record, state, trainer)
-        estimate = estimate_f1(trainer, state.labels)
-        scores = dict(zip(keys, label_f1(trainer, state.labels).tolist(), strict=True))
-        gain = doubling_gain(trainer, state.trained(labelled // 2), state.labelled)
+        model = state.trained()
+        note_progress(record, state, model)
+        estimate = estimate_f1(model, state.labels)
+        scores = dict(zip(keys, label_f1(model, state.labels).tolist(), strict=True))
+        gain = doubling_gain(model, state.trained(labelled // 2), state.labelled)
     weak = [
         key for key in keys if counts[key] and (counts[key] < FEW_EXAMPLES or scores.get(key, 1) < WEAK_F1)
     ]
@@ -86,10 +86,10 @@ def take_stock(record: Record, state: CampaignState) -> Status:
     )
 
 
-def note_progress(record: Record, state: CampaignState, trainer: Trainer) -> None:
+def note_progress(record: Record, state: CampaignState, model: TrainedModel) -> None:
     metrics = {"classes_covered": float(state.labels.any(0).sum())}
     if _can_estimate(state):
-        found = estimate_f1(trainer, state.labels)
+        found = estimate_f1(model, state.labels)
         metrics |= {
             "estimated_macro_f1": found.macro_f1,
             "estimate_low": found.low,

@@ -1,18 +1,15 @@
-"""The interface of a classifier."""
+"""The interfaces of a classifier."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
-from ral_ray.features.texts import Context
+from ral_ray.features.texts import Context, Texts
 from ral_ray.util.arrays import Floats, Labels, Rows, State
-
-if TYPE_CHECKING:
-    from ral_ray.classifiers.kernel.classifier import FittedKernel
 
 
 @dataclass(frozen=True)
@@ -24,27 +21,55 @@ class Training:
     left_out: Floats | None = None
 
 
-@dataclass(frozen=True)
-class Portable:
-    """What an exported model predicts with. With both parts, the network corrects the kernel's log-odds."""
+class FittedModel(ABC):
+    """The result of one fit. No later fit changes it."""
 
-    kernel: "FittedKernel | None" = None
-    network: State | None = None
+    @abstractmethod
+    def predict(self, texts: Texts, split: SplitName, rows: Rows) -> Floats:
+        """Probabilities, rows x labels. The texts need not be those that it was fitted on."""
+
+    @abstractmethod
+    def represent(self, texts: Texts, rows: Rows) -> Floats:
+        """A vector for each of these pool rows."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """What a checkpoint keeps: all that `Estimator.restore` needs, given the same corpus."""
+
+    def arrays(self) -> State:
+        """What an export keeps: all that it needs to predict, beside its settings and encoder."""
+        raise UserError("only the built-in classifiers can be exported")
+
+
+class Estimator(ABC):
+    """Fits a model once a round."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def fit(
+        self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator, previous: Any
+    ) -> tuple[FittedModel, Training]:
+        """Learns from all pool rows labelled so far, oldest first. `previous` is its last model, or None."""
+
+    @abstractmethod
+    def restore(self, state: State) -> FittedModel: ...
 
 
 class Classifier(ABC):
-    """Built anew for each episode, then fitted once a round."""
+    """The simpler interface for plug-ins, after scikit-learn's: one object, fitted in place once a round."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
 
     @abstractmethod
     def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
-        """Learns from all the pool rows labelled so far, which come in the order of their purchase."""
+        """Learns from all pool rows labelled so far, oldest first."""
 
     @abstractmethod
     def predict(self, split: SplitName, rows: Rows) -> Floats:
-        """Probabilities, texts x labels."""
+        """Probabilities, rows x labels."""
 
     @abstractmethod
     def represent(self, rows: Rows) -> Floats:
@@ -57,5 +82,30 @@ class Classifier(ABC):
     @abstractmethod
     def restore(self, state: State) -> None: ...
 
-    def portable(self) -> Portable:
-        raise UserError("only the built-in classifiers can be exported")
+
+@dataclass(frozen=True)
+class InPlace(Estimator, FittedModel):
+    """A `Classifier` as both an estimator and its latest model, which is the only one that a trial uses."""
+
+    classifier: Classifier
+
+    def fit(
+        self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator, previous: Any
+    ) -> tuple[FittedModel, Training]:
+        training = self.classifier.fit(rows, labels, validation, rng)
+        if not isinstance(training, Training):
+            raise UserError(f"{type(self.classifier).__name__}.fit must return Training()")
+        return self, training
+
+    def restore(self, state: State) -> FittedModel:
+        self.classifier.restore(state)
+        return self
+
+    def predict(self, texts: Texts, split: SplitName, rows: Rows) -> Floats:
+        return self.classifier.predict(split, rows)
+
+    def represent(self, texts: Texts, rows: Rows) -> Floats:
+        return self.classifier.represent(rows)
+
+    def state(self) -> State:
+        return self.classifier.state()

@@ -4,11 +4,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ral_ray.util.arrays import Floats, Labels
+from ral_ray.util.arrays import Floats, Labels, Rows
 
-PULL_TO_START = 0.5
-# A label that cannot be told yet would gain a trace of F1 from being given to every text.
-LOWEST_THRESHOLD = 0.04
+
+def with_left_out(sample: Floats, rows: Rows, left_out: Floats) -> Floats:
+    """The values of the pool's first rows, each labelled one as if it had not been labelled."""
+    sample, in_sample = sample.copy(), rows < len(sample)
+    sample[rows[in_sample]] = left_out[in_sample]
+    return sample
 
 
 def label_scales(sample_scores: Floats) -> Floats:
@@ -17,20 +20,20 @@ def label_scales(sample_scores: Floats) -> Floats:
     return 3 * ((positive * positive * positive).mean(0) + 1e-9) ** (1 / 6)
 
 
-def fit_logistic(design: Floats, targets: Labels, importance: Floats, start: Floats) -> Floats:
+def fit_logistic(
+    design: Floats, targets: Labels, importance: Floats, start: Floats, penalty: float
+) -> Floats:
     """Logistic regression whose penalty pulls towards `start`, where scikit-learn's pulls towards zero."""
     design = design.astype(np.float64)
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
         logits, shift = design @ weights, weights - start
-        loss = importance @ (np.logaddexp(0, logits) - targets * logits) + PULL_TO_START / 2 * shift @ shift
-        return float(loss), design.T @ (importance * (expit(logits) - targets)) + PULL_TO_START * shift
+        loss = importance @ (np.logaddexp(0, logits) - targets * logits) + penalty / 2 * shift @ shift
+        return float(loss), design.T @ (importance * (expit(logits) - targets)) + penalty * shift
 
     def curvature(weights: Floats) -> Floats:
         chances = expit(design @ weights)
-        return (design.T * (importance * chances * (1 - chances))) @ design + PULL_TO_START * np.eye(
-            len(start)
-        )
+        return (design.T * (importance * chances * (1 - chances))) @ design + penalty * np.eye(len(start))
 
     options = {"gtol": 0.05, "initial_trust_radius": 3}
     fitted = minimize(
@@ -39,16 +42,16 @@ def fit_logistic(design: Floats, targets: Labels, importance: Floats, start: Flo
     return fitted.x.astype(np.float32)
 
 
-def expected_f1(probabilities: Floats, thresholds: Floats) -> Floats:
+def expected_f1(probabilities: Floats, predicted: Labels) -> Floats:
     """Of each label, if the probabilities are calibrated."""
-    predicted = probabilities >= thresholds
     sizes = predicted.sum(0) + probabilities.sum(0)
     return 2 * (probabilities * predicted).sum(0) / np.maximum(sizes, 1e-12)
 
 
-def f1_thresholds(probabilities: Floats) -> Floats:
+def f1_thresholds(probabilities: Floats, lowest: float) -> Floats:
     """A prediction raises a label's expected F1 just if its probability exceeds half of that F1."""
     thresholds = np.zeros(probabilities.shape[1], np.float32)
     for _ in range(8):  # each step is Newton's, from below
-        thresholds = (expected_f1(probabilities, thresholds) / 2).astype(np.float32)
-    return np.maximum(thresholds, LOWEST_THRESHOLD)
+        thresholds = (expected_f1(probabilities, probabilities >= thresholds) / 2).astype(np.float32)
+    # A label that cannot be told yet would gain a trace of F1 from being given to every text.
+    return np.maximum(thresholds, lowest)

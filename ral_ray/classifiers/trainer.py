@@ -1,4 +1,4 @@
-"""Trains a trial's classifier, sets its thresholds and has it scored."""
+"""Fits a learner's classifier round after round, and sets its thresholds."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ral_ray.classifiers import CLASSIFIERS
-from ral_ray.classifiers.base import Classifier
-from ral_ray.classifiers.calibration import expected_f1, f1_thresholds
-from ral_ray.classifiers.metrics import Scores, best_threshold, cross_entropy, f1_scores
+from ral_ray.classifiers.base import Classifier, Estimator, FittedModel, InPlace
+from ral_ray.classifiers.calibration import expected_f1, f1_thresholds, with_left_out
+from ral_ray.classifiers.metrics import best_threshold, cross_entropy, f1_scores
+from ral_ray.config.classifier import ClassifierConfig
+from ral_ray.config.trial import Method
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
-from ral_ray.experiment.config import Method
-from ral_ray.features.pool import Pool
+from ral_ray.features.pool import TextPool
 from ral_ray.features.shards import SAMPLE_SIZE, SHARD_SIZE
 from ral_ray.features.texts import Context, Texts
 from ral_ray.util.arrays import Floats, Labels, Rows, State, part, prefixed
@@ -34,102 +35,151 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class ModelOutputs:
-    """Indexed by pool row: candidates have probabilities, and labelled rows representations too, if asked."""
+class TrainedModel:
+    """A fitted model with its thresholds: what sweeps score, campaigns export and `predict` loads."""
 
+    settings: ClassifierConfig
+    fitted: FittedModel
     thresholds: Floats  # one per label
-    probabilities: Floats
-    representations: Floats
+    # Straight after a fit that has them: the labelled rows' probabilities, each as if it had not been
+    # labelled, and likewise those of the pool's sample.
+    left_out: Floats | None = None
+    sample: Floats | None = None
+
+    def probabilities(self, texts: Texts, split: SplitName, rows: Rows) -> Floats:
+        """Rows x labels."""
+        found = np.asarray(self.fitted.predict(texts, split, rows), np.float32)
+        if found.shape != (expected := (len(rows), len(self.thresholds))):
+            raise UserError(f"the classifier predicted an array of shape {found.shape}, not {expected}")
+        if not (found.min() >= 0 and found.max() <= 1):
+            raise UserError(
+                "the classifier predicted values that are no probabilities; did its training diverge?"
+            )
+        return found
+
+    def decide(self, probabilities: Floats) -> Labels:
+        return probabilities >= self.thresholds
+
+
+class ModelOutputs:
+    """What rankers asked of the classifier, by pool row. Labelled rows have representations only."""
+
+    def __init__(
+        self, thresholds: Floats, probabilities: Floats | None = None, representations: Floats | None = None
+    ) -> None:
+        self.thresholds = thresholds  # one per label
+        self._tables = {"probabilities": probabilities, "representations": representations}
+
+    @property
+    def probabilities(self) -> Floats:
+        return self._table("probabilities")
+
+    @property
+    def representations(self) -> Floats:
+        return self._table("representations")
+
+    def _table(self, need: str) -> Floats:
+        if (table := self._tables[need]) is None:
+            raise UserError(
+                f'a ranker that reads model.{need} must say so: add needs = ("{need}",) to its class'
+            )
+        return table
 
 
 class Trainer:
-    def __init__(self, pool: Pool, settings: Method, seed: int) -> None:
-        self._pool = pool
-        self._context = Context(Texts(pool), settings, seed)
-        self._validation = pool.validation_labels()
+    """`validation` holds the labels of the validation split. Without any, thresholds come from the fit."""
+
+    def __init__(self, pool: TextPool, settings: Method, seed: int, validation: Labels | None = None) -> None:
+        self._texts = Texts(pool)
+        self._context = Context(self._texts, settings, seed)
+        self._validation = (
+            np.empty((0, len(self._texts.label_keys)), bool) if validation is None else validation
+        )
         self.reset()
 
     def reset(self, final: bool = False) -> None:
         settings = self._context.settings
         if final:
             settings = settings.model_copy(update={"classifier": settings.final_classifier})
-        kind = load_class(settings.classifier.kind, CLASSIFIERS)
-        self.classifier: Classifier = kind(replace(self._context, settings=settings))
-        self.thresholds: Floats = np.full(self._validation.shape[1], 0.5, np.float32)
-        self._is_final = final
-        # After a fit that has them: the labelled rows' probabilities, each as if it had not been labelled,
-        # and likewise those of the pool's sample.
-        self.left_out: Floats | None = None
-        self.sample: Floats = np.empty((0, len(self.thresholds)), np.float32)
+        made = load_class(settings.classifier.kind, CLASSIFIERS)(replace(self._context, settings=settings))
+        self._estimator: Estimator = InPlace(made) if isinstance(made, Classifier) else made
+        self._settings, self._is_final = settings.classifier, final
+        self._model: TrainedModel | None = None
+
+    def model(self) -> TrainedModel:
+        assert self._model, "nothing has been fitted"
+        return self._model
 
     def fit(self, rows: Rows, labels: Labels, rng: np.random.Generator, last: bool = False) -> Fit:
         if last and self._context.settings.final_classifier:
             self.reset(final=True)
-        training = self.classifier.fit(rows, labels, self._validation, rng)
-        if training.left_out is not None:
-            sample = self.probabilities(self._context.texts.rows("pool")[:SAMPLE_SIZE])
-            in_sample = rows < len(sample)
-            sample[rows[in_sample]] = training.left_out[in_sample]
-            self.left_out, self.sample, self.thresholds = training.left_out, sample, f1_thresholds(sample)
-            f1, loss = expected_f1(sample, self.thresholds).mean(), cross_entropy(labels, training.left_out)
+        previous = self._model.fitted if self._model else None
+        fitted, training = self._estimator.fit(rows, labels, self._validation, rng, previous)
+        model = TrainedModel(self._settings, fitted, np.full(labels.shape[1], 0.5, np.float32))
+        if (left_out := training.left_out) is not None:
+            sample = model.probabilities(self._texts, "pool", self._texts.rows("pool")[:SAMPLE_SIZE])
+            sample = with_left_out(sample, rows, left_out)
+            thresholds = f1_thresholds(sample, self._settings.kernel.lowest_threshold)
+            model = replace(model, thresholds=thresholds, left_out=left_out, sample=sample)
+            f1, loss = expected_f1(sample, model.decide(sample)).mean(), cross_entropy(labels, left_out)
         elif not len(self._validation):
             raise UserError("data.max_validation: this classifier needs validation texts for its threshold")
         if len(self._validation):
-            f1, loss = self._tune_on_validation(per_label=training.left_out is not None)
-        threshold = float(np.median(self.thresholds))
+            model, f1, loss = self._tuned_on_validation(model)
+        self._model = model
+        threshold = float(np.median(model.thresholds))
         return Fit(float(f1), loss, threshold, training.optimiser_steps, training.epoch_losses)
 
-    def test(self) -> Scores:
-        predicted = [self._predict("test", rows) >= self.thresholds for rows in self._chunks("test")]
-        return self._pool.score_on_test(np.concatenate(predicted))
+    def predict(self, split: SplitName) -> Labels:
+        model = self.model()
+        return np.concatenate(
+            [model.decide(model.probabilities(self._texts, split, rows)) for rows in self._chunks(split)]
+        )
 
     def probabilities(self, rows: Rows) -> Floats:
-        return self._predict("pool", rows)
+        return self.model().probabilities(self._texts, "pool", rows)
+
+    def representations(self, rows: Rows) -> Floats:
+        return self.model().fitted.represent(self._texts, rows)
 
     def outputs(self, needs: Collection[str], candidates: Rows, labelled: Rows) -> ModelOutputs:
-        probabilities = representations = np.empty((0, 0), np.float32)
+        probabilities = representations = None
         if "probabilities" in needs:
             probabilities = _by_pool_row(self.probabilities, np.sort(candidates))
         if "representations" in needs:
-            representations = _by_pool_row(self.classifier.represent, np.union1d(candidates, labelled))
-        return ModelOutputs(self.thresholds, probabilities, representations)
+            representations = _by_pool_row(self.representations, np.union1d(candidates, labelled))
+        return ModelOutputs(self.model().thresholds, probabilities, representations)
 
     def state(self) -> State:
-        own = {"thresholds": self.thresholds, "is_final": np.array(self._is_final)}
-        return own | prefixed("classifier", self.classifier.state())
+        own = {"thresholds": self.model().thresholds, "is_final": np.array(self._is_final)}
+        return own | prefixed("classifier", self.model().fitted.state())
 
     def restore(self, state: State) -> None:
         if state["is_final"]:
             self.reset(final=True)
-        self.thresholds = state["thresholds"]
-        self.classifier.restore(part("classifier", state))
+        fitted = self._estimator.restore(part("classifier", state))
+        self._model = TrainedModel(self._settings, fitted, state["thresholds"])
 
-    def _tune_on_validation(self, per_label: bool) -> tuple[float, float]:
+    def _tuned_on_validation(self, model: TrainedModel) -> tuple[TrainedModel, float, float]:
         """Tunes one number: the threshold of all labels, or a shift in the log-odds of each one's own."""
         gold, chunks = self._validation, self._chunks("validation")
-        probabilities = np.concatenate([self._predict("validation", rows) for rows in chunks])
-        if per_label:
-            own = logit(self.thresholds)
-            self.thresholds = expit(own + logit(best_threshold(gold, expit(logit(probabilities) - own))))
+        probabilities = np.concatenate(
+            [model.probabilities(self._texts, "validation", rows) for rows in chunks]
+        )
+        if model.left_out is None:
+            thresholds = np.full_like(model.thresholds, best_threshold(gold, probabilities))
         else:
-            self.thresholds = np.full_like(self.thresholds, best_threshold(gold, probabilities))
-        return f1_scores(gold, probabilities >= self.thresholds).macro_f1, cross_entropy(gold, probabilities)
+            own = logit(model.thresholds)
+            thresholds = expit(own + logit(best_threshold(gold, expit(logit(probabilities) - own))))
+        model = replace(model, thresholds=thresholds)
+        return (
+            model,
+            f1_scores(gold, model.decide(probabilities)).macro_f1,
+            cross_entropy(gold, probabilities),
+        )
 
     def _chunks(self, split: SplitName) -> list[Rows]:
-        return in_chunks(self._context.texts.rows(split))
-
-    def _predict(self, split: SplitName, rows: Rows) -> Floats:
-        probabilities = np.asarray(self.classifier.predict(split, rows), np.float32)
-        expected = (len(rows), self._validation.shape[1])
-        if probabilities.shape != expected:
-            raise UserError(
-                f"the classifier predicted an array of shape {probabilities.shape}, not {expected}"
-            )
-        if not (probabilities.min() >= 0 and probabilities.max() <= 1):
-            raise UserError(
-                "the classifier predicted values that are no probabilities; did its training diverge?"
-            )
-        return probabilities
+        return in_chunks(self._texts.rows(split))
 
 
 def in_chunks(rows: Rows) -> list[Rows]:

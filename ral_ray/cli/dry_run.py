@@ -15,7 +15,7 @@ def describe_sweep(experiment: Experiment) -> RenderableType:
     for trial in trials:
         method = trial.method
         labels = "all" if trial.is_ceiling else f"{method.initial_size} + {method.budget}"
-        labels += f" x {method.episode_count}" if method.episode_count > 1 else ""
+        labels += f" x {method.episodes}" if method.episodes > 1 else ""
         kinds = ", then ".join(classifier.kind for classifier in method.classifiers)
         table.add_row(*map(Text, (trial.name, kinds, labels, _actors(trial))))
     on_gpus = trial_demand(resources, trials, [{"CPU": 1, "GPU": 1}])
@@ -28,4 +28,10 @@ def describe_sweep(experiment: Experiment) -> RenderableType:
 
 
 def _actors(trial: Trial) -> str:
-    return ", ".join(["trainer", *trial.method.ranker_names, *(["agent"] if trial.method.learns else [])])
+    return ", ".join(
+        [
+            "trainer",
+            *trial.method.ranker_names,
+            *(["agent"] if "hidden_size" in trial.method.agent.model_dump() else []),
+        ]
+    )

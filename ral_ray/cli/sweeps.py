@@ -20,6 +20,10 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only list the trials and what they need")
     ] = False,
+    local: Annotated[bool, typer.Option("--local", help="In this process and without Ray, to debug")] = False,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Run again the trials whose model or code has changed")
+    ] = False,
 ) -> None:
     """Run a sweep, or resume it."""
     from ral_ray.experiment.config_file import check_files, load_experiment
@@ -31,10 +35,10 @@ def run(
         console.print(describe_sweep(experiment), soft_wrap=False)
         return
     check_files(experiment)
-    from ral_ray.cli.run import run_experiment
+    from ral_ray.orchestration.run import run_experiment
 
     try:
-        run_experiment(experiment, console)
+        run_experiment(experiment, console, local, rerun)
     except KeyboardInterrupt:
         console.print("Stopped. The same command resumes the run.")
         raise typer.Exit(130) from None

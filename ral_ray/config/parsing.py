@@ -29,7 +29,7 @@ PLAIN_VALUES = {
 
 
 class _Loader(yaml.SafeLoader):
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         None: [(TAG + kind, re.compile(f"(?:{pattern})\\Z")) for kind, pattern in PLAIN_VALUES.items()]
     }
 

@@ -1,8 +1,8 @@
-"""The base of every config section."""
+"""The base of every config section, and operations on nested settings."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 
 class Section(BaseModel):
@@ -25,3 +25,14 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in settings.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for position, value in enumerate(values):
+        if value in values[:position]:
+            raise ValueError(f"'{value}' is listed twice")
+    return values
+
+
+Distinct = AfterValidator(_distinct)
+Share = Annotated[float, Field(ge=0, le=1)]

@@ -1,7 +1,6 @@
 """Reads an experiment from a YAML file or a preset, with KEY=VALUE overrides."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,8 @@ from ral_ray.config.parsing import parse_overrides, parse_yaml, validate
 from ral_ray.config.section import merge
 from ral_ray.corpus.settings import locate
 from ral_ray.errors import UserError
-from ral_ray.experiment.config import Experiment, Variant
-from ral_ray.experiment.trials import plan_trials, plugin_modules
+from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.trials import plan_trials
 from ral_ray.util.plugins import suggest
 
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -26,22 +25,18 @@ def load_experiment(source: str, overrides: Sequence[str] = ()) -> Experiment:
         {"output": f"runs/{path.stem}"} | _read(path, ()), parse_overrides(overrides, Experiment)
     )
     experiment = validate(Experiment, settings)
-    for name, variant in experiment.variants.items():
-        validate(Variant, variant, f"variants.{name}.")
+    experiment.check_keys()
     plan_trials(experiment)
     return experiment
 
 
 def check_files(experiment: Experiment) -> None:
-    """Refuses a missing dataset, policy or plug-in, without reading any of them."""
+    """Refuses a missing dataset or policy, without reading either."""
     for dataset in experiment.datasets:
         locate(dataset, experiment.data)
     for method in map(experiment.method, experiment.strategies):
-        if method.learns and method.agent.policy and not Path(method.agent.policy).is_file():
-            raise UserError(f"agent.policy: no such file: {method.agent.policy}")
-    for module in plugin_modules(experiment):
-        if not module or find_spec(module) is None:
-            raise UserError(f"no module named '{module}' in the working folder or the environment")
+        if (policy := getattr(method.agent, "policy", None)) and not Path(policy).is_file():
+            raise UserError(f"agent.policy: no such file: {policy}")
 
 
 def _find(source: str, folder: Path) -> Path:

@@ -5,23 +5,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 from safetensors.numpy import load
 
+from ral_ray.config.trial import as_in_version_1
 from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
 from ral_ray.experiment.rounds import FORMAT, TrialRecord
 from ral_ray.experiment.store import Store
 from ral_ray.experiment.trials import Trial
-from ral_ray.util.arrays import State, part, prefixed, serialised
+from ral_ray.util.arrays import Labels, State, part, prefixed, serialised
 from ral_ray.util.files import PARTIAL_SUFFIX
 
 MANIFEST = "run.json"
-POLICY = "policy.safetensors"
+POLICY, PREDICTIONS = "policy.safetensors", "test-predictions.safetensors"
+LOG, ERROR = "log.txt", "error.txt"
+MAX_LOG_BYTES = 2**20
 
 
 class Manifest(BaseModel):
     format: int = FORMAT
+    begun_in: int = FORMAT  # the format of its first trials, whose defaults it keeps
     id: str
     name: str
     config: dict[str, Any]
@@ -32,7 +37,7 @@ class Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    loop: State
+    learner: State
     trainer: State
 
 
@@ -47,7 +52,7 @@ class RunFolder:
             stored = json.loads(content)
             if stored["format"] > FORMAT:
                 raise UserError(f"{self.store.address} was written by a newer ral-ray")
-            return Manifest.model_validate(stored)
+            return Manifest.model_validate(_from_version_1(stored) if stored["format"] == 1 else stored)
         except (ValueError, KeyError, TypeError):
             raise UserError(
                 f"{self.store.address}/{MANIFEST} is damaged, or was not written by ral-ray"
@@ -58,7 +63,7 @@ class RunFolder:
 
     def record(self, trial: Trial) -> TrialRecord:
         content = self.store.read(f"{trial.folder}/trial.json")
-        return TrialRecord(trial=trial) if content is None else TrialRecord.model_validate_json(content)
+        return TrialRecord.model_validate(json.loads(content or "{}") | {"trial": trial, "format": FORMAT})
 
     def records(self, trials: list[Trial]) -> Iterator[TrialRecord]:
         return map(self.record, trials)
@@ -74,22 +79,58 @@ class RunFolder:
         state = load(content)
         return Checkpoint(part("loop", state), part("trainer", state))
 
-    def commit(self, record: TrialRecord, loop: State, trainer: State, policy: State | None) -> None:
+    def commit(self, record: TrialRecord, learner: State, trainer: State, results: dict[str, State]) -> None:
         """A round counts once `trial.json` names it, so that file is written last and pruning follows it."""
         folder, checkpoint = record.trial.folder, _checkpoint_name(record)
         self.store.write(
-            f"{folder}/{checkpoint}", serialised(prefixed("loop", loop) | prefixed("trainer", trainer))
+            f"{folder}/{checkpoint}", serialised(prefixed("loop", learner) | prefixed("trainer", trainer))
         )
-        if policy:
-            self.store.write(f"{folder}/{POLICY}", serialised(policy))
+        for name, arrays in results.items():
+            self.store.write(f"{folder}/{name}", serialised(arrays))
         self.store.write(f"{folder}/trial.json", record.model_dump_json().encode())
         for name in self.store.names(folder):
             outdated = name.startswith("checkpoint-") and name != checkpoint
-            if outdated or name.endswith(PARTIAL_SUFFIX) or (record.finished and name == "error.txt"):
+            if outdated or name.endswith(PARTIAL_SUFFIX) or (record.finished and name == ERROR):
                 self.store.delete(f"{folder}/{name}")
 
     def policy(self, trial: Trial) -> bytes | None:
         return self.store.read(f"{trial.folder}/{POLICY}")
+
+    def test_predictions(self, trial: Trial) -> tuple[Labels, Labels] | None:
+        """A finished trial's last predictions and the gold labels, each test texts x labels."""
+        if (content := self.store.read(f"{trial.folder}/{PREDICTIONS}")) is None:
+            return None
+        arrays = load(content)
+        shape = arrays["shape"]
+        predicted, gold = (np.unpackbits(arrays[key], count=shape.prod()) for key in ("predicted", "gold"))
+        return predicted.reshape(shape).astype(bool), gold.reshape(shape).astype(bool)
+
+    def error(self, trial: Trial) -> str | None:
+        """Why an unfinished trial last failed. The last line is the reason."""
+        content = self.store.read(f"{trial.folder}/{ERROR}")
+        return None if content is None else content.decode(errors="replace")
+
+    def log(self, trial: Trial, text: str) -> None:
+        name = f"{trial.folder}/{LOG}"
+        self.store.write(
+            name, ((self.store.read(name) or b"") + text.encode(errors="replace"))[-MAX_LOG_BYTES:]
+        )
+
+    def set_aside(self, trial: Trial, under: str) -> None:
+        """The trial will start anew. Its record goes first, so that a crash leaves no half of it in use."""
+        names = sorted(self.store.names(trial.folder), key=lambda name: name != "trial.json")
+        for name in names:
+            self.store.write(
+                f"{under}/{trial.folder}/{name}", self.store.read(f"{trial.folder}/{name}") or b""
+            )
+        for name in names:
+            self.store.delete(f"{trial.folder}/{name}")
+
+
+def _from_version_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    for settings in (manifest["config"], *(trial["method"] for trial in manifest["trials"])):
+        settings |= as_in_version_1(settings)
+    return manifest | {"format": FORMAT, "begun_in": 1}
 
 
 def _checkpoint_name(record: TrialRecord) -> str:

@@ -1,62 +1,124 @@
 """Adds an experiment to a run's folder, unless that would mix results that cannot be compared."""
 
 import platform
+import time
 import uuid
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import PurePosixPath
 from typing import Any
 
 from ral_ray.config.section import flatten
+from ral_ray.config.trial import Method, as_in_version_1
 from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
-from ral_ray.experiment.config import STRATEGIES, Experiment
+from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.folder import Manifest, RunFolder
+from ral_ray.experiment.origin import origin_of
+from ral_ray.experiment.rounds import FORMAT
 from ral_ray.experiment.trials import Trial, plan_trials
+from ral_ray.strategies.registry import resolve
 
 PACKAGES = ("ral-ray", "ray", "torch", "transformers", "scikit-learn", "numpy", "mlflow")
 RESULT_FILES = {"curves.csv", "picks.csv", "report.html"}
 
 
-def started_trials(folder: RunFolder, experiment: Experiment) -> list[Trial]:
-    """The folder's trials that have results. Refuses an experiment whose settings differ from theirs."""
+def as_begun(folder: RunFolder, experiment: Experiment) -> Experiment:
+    """A run keeps the defaults of the version that began it, for the settings that its config leaves open."""
     earlier = folder.manifest()
-    if earlier is None:
+    if not (earlier and earlier.begun_in == 1 and _started(folder, earlier)):
+        return experiment
+    return Experiment.model_validate(as_in_version_1(experiment.model_dump(exclude_unset=True)))
+
+
+def check_settings(folder: RunFolder, experiment: Experiment) -> None:
+    """Refuses an experiment that differs from the folder's results in a setting that they depend on."""
+    if (earlier := folder.manifest()) is None:
         if clash := RESULT_FILES & set(folder.store.names()):
             raise UserError(f"output: {folder.store.address} holds a {clash.pop()} that is not from ral-ray")
-        return []
-    started = [record.trial for record in folder.records(earlier.trials) if record.rounds]
-    if started:
-        before = Experiment.model_validate(earlier.config)
-        _require_same(folder, _shared_settings(before), _shared_settings(experiment))
-    for trial in {trial.strategy: trial for trial in started}.values():
-        # A variant that the config no longer defines gets no new trials, so nothing can clash with it.
-        if trial.strategy in (*STRATEGIES, *experiment.strategies, *experiment.variants):
-            _require_same(folder, trial.method.in_effect(), experiment.method(trial.strategy).in_effect())
-    return started
+        return
+    if started := _started(folder, earlier):
+        _require_same(folder, _shared_settings(earlier.config), _shared_settings(experiment.model_dump()))
+    for name, method in {trial.strategy: trial.method for trial in started}.items():
+        # A strategy that the config no longer names gets no new trials, so nothing can clash with it.
+        if name in experiment.strategies:
+            _require_same(folder, resolve(method).in_effect(), experiment.method(name).in_effect())
 
 
-def update_manifest(folder: RunFolder, experiment: Experiment, corpora: dict[str, CorpusSummary]) -> Manifest:
-    earlier, started = folder.manifest(), started_trials(folder, experiment)
+def traced_trials(folder: RunFolder, experiment: Experiment, rerun: bool) -> tuple[list[Trial], list[Trial]]:
+    """The experiment's trials with their origins, and the started trials that came from other ones."""
+    earlier, planned = folder.manifest(), plan_trials(experiment)
+    started = _started(folder, earlier) if earlier else []
+    known = {key: value for trial in started for key, value in trial.origin.items()}
+    methods = {trial.method.model_dump_json(): trial.method for trial in planned}
+    origins = {key: origin_of(method, known) for key, method in methods.items()}
+    planned = [
+        trial.model_copy(update={"origin": origins[trial.method.model_dump_json()]}) for trial in planned
+    ]
+    now = {key: value for origin in origins.values() for key, value in origin.items()}
+    changes = {
+        trial.folder: [key for key, was in _origin(trial).items() if now.get(key, was) != was]
+        for trial in started
+    }
+    outdated = [trial for trial in started if changes[trial.folder]]
+    if outdated and not rerun:
+        raise UserError(
+            f"the {changes[outdated[0].folder][0]} has changed since {len(outdated)} of the trials in "
+            f"{folder.store.address} ran; "
+            "undo that, set another output, or add --rerun to run those trials again"
+        )
+    return planned, outdated
+
+
+def update_manifest(
+    folder: RunFolder, experiment: Experiment, corpora: dict[str, CorpusSummary], rerun: bool = False
+) -> Manifest:
+    check_settings(folder, experiment)
+    earlier, (planned, outdated) = folder.manifest(), traced_trials(folder, experiment, rerun)
+    started = [trial for trial in _started(folder, earlier) if trial not in outdated] if earlier else []
     kept = {trial.dataset: earlier.corpora[trial.dataset] for trial in started if earlier}
     for name in kept.keys() & corpora.keys():
         if kept[name].fingerprint != corpora[name].fingerprint:
             raise UserError(
                 f"datasets: '{name}' is not the data behind {folder.store.address}; set another output"
             )
+    replaced = time.strftime("replaced/%Y-%m-%d-%H%M%S")
+    for trial in outdated:
+        folder.set_aside(trial, replaced)
     manifest = Manifest(
+        begun_in=earlier.begun_in if earlier and (started or outdated) else FORMAT,
         id=earlier.id if earlier else uuid.uuid4().hex,
         name=PurePosixPath(folder.store.address).name,
         config=experiment.model_dump(mode="json"),
         versions=_versions(),
         corpora=kept | corpora,
-        trials=list({trial.folder: trial for trial in (*started, *plan_trials(experiment))}.values()),
+        trials=list({trial.folder: trial for trial in (*started, *planned)}.values()),
     )
     folder.write_manifest(manifest)
     return manifest
 
 
-def _shared_settings(experiment: Experiment) -> dict[str, Any]:
-    return experiment.method("random").in_effect() | {"data": experiment.data.model_dump(exclude={"root"})}
+def _started(folder: RunFolder, manifest: Manifest) -> list[Trial]:
+    return [trial for trial in manifest.trials if "trial.json" in folder.store.names(trial.folder)]
+
+
+def _origin(trial: Trial) -> dict[str, str]:
+    """Version 1 recorded none. Its methods were all at 1; its models and plug-ins are taken on trust."""
+    if trial.origin:
+        return trial.origin
+    method = trial.method
+    rankers = getattr(
+        method.agent, {"ral": "rankers", "ral-plus": "plus_rankers"}.get(method.strategy, "-"), []
+    )
+    return {
+        f"method {name}": "1" for name in (method.strategy, *rankers, *(c.kind for c in method.classifiers))
+    }
+
+
+def _shared_settings(config: dict[str, Any]) -> dict[str, Any]:
+    """What all strategies of a sweep share, so that they can be compared."""
+    shared = {key: config[key] for key in ("initial_size", "budget", "classifier", "final_classifier")}
+    data = {key: value for key, value in config["data"].items() if key != "root"}
+    return resolve(Method(strategy="random", **shared)).in_effect() | {"data": data}
 
 
 def _require_same(folder: RunFolder, before: dict[str, Any], now: dict[str, Any]) -> None:

@@ -14,9 +14,9 @@ class SweepProgress:
     """A live bar on a terminal, and a line now and then in a log."""
 
     def __init__(
-        self, console: Console, labels_to_buy: dict[str, int], labels_bought: dict[str, int]
+        self, console: Console, labels_wanted: dict[str, int], labels_acquired: dict[str, int]
     ) -> None:
-        self._console, self._goals, self._bought = console, labels_to_buy, dict(labels_bought)
+        self._console, self._goals, self._acquired = console, labels_wanted, dict(labels_acquired)
         columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
         self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._task = self._bar.add_task("preparing the texts", total=1)
@@ -32,11 +32,11 @@ class SweepProgress:
         if self._console.is_terminal:
             self._bar.stop()
 
-    def update(self, name: str, labels_bought: int) -> None:
-        self._bought[name], now = labels_bought, time.monotonic()
+    def update(self, name: str, labels_acquired: int) -> None:
+        self._acquired[name], now = labels_acquired, time.monotonic()
         # The clock starts at the first result: what comes before it is start-up, which is paid once.
         self._first = self._first or (now, self._share)
-        done = sum(self._bought[name] >= goal for name, goal in self._goals.items())
+        done = sum(self._acquired[name] >= goal for name, goal in self._goals.items())
         status = f"{done} of {len(self._goals)} trials done{self._time_left(now, *self._first)}"
         self._bar.update(self._task, completed=self._share, description=status)
         if not self._console.is_terminal and now - self._last_line > SECONDS_BETWEEN_LINES:
@@ -45,7 +45,7 @@ class SweepProgress:
 
     @property
     def _share(self) -> float:
-        return sum(self._bought[name] / goal for name, goal in self._goals.items()) / len(self._goals)
+        return sum(self._acquired[name] / goal for name, goal in self._goals.items()) / len(self._goals)
 
     def _time_left(self, now: float, first_time: float, first_share: float) -> str:
         if self._share <= first_share:

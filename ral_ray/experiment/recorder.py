@@ -1,48 +1,58 @@
-"""Plays a trial from its last saved round, and saves every further one."""
+"""Runs a trial from its last saved round, and saves every further one."""
 
 import time
-from typing import Any
 
-from ral_ray.experiment.folder import RunFolder
-from ral_ray.experiment.simulation import Simulation
+import numpy as np
+
+from ral_ray.experiment.folder import POLICY, PREDICTIONS, RunFolder
+from ral_ray.experiment.simulation import Dataset, Simulation
 from ral_ray.experiment.trials import Trial
-from ral_ray.features.pool import Pool
-from ral_ray.util.executor import Workers
+from ral_ray.strategies.agent import LearningAgent
+from ral_ray.util.arrays import State
+from ral_ray.util.executor import Executor, Future
 
 
 class RecordedTrial:
     def __init__(
-        self, trial: Trial, pool: Pool, folder: RunFolder, workers: Workers, policy: bytes | None = None
+        self,
+        trial: Trial,
+        dataset: Dataset,
+        folder: RunFolder,
+        executor: Executor,
+        policy: bytes | None = None,
     ) -> None:
-        self._folder, self._workers = folder, workers
+        self._folder, self._executor, self._oracle = folder, executor, dataset.oracle
         self.record, checkpoint = folder.resume(trial)
-        self._saving: Any = None
-        self._waited = 0.0
+        self._saving, self._waited = Future(None), 0.0
         if self.record.finished:
             return
-        self._simulation = Simulation(trial, pool, workers)
+        self.simulation = Simulation(trial, dataset, executor)
+        learner = self.simulation.learner
         if checkpoint:
-            self._simulation.restore(checkpoint.loop, checkpoint.trainer)
-        elif policy:
-            self._simulation.start_from(policy)
+            learner.restore(checkpoint.learner)
+            learner.trainer.restore(checkpoint.trainer)
+        elif policy and isinstance(learner.strategy, LearningAgent):
+            learner.strategy.start_from(policy)
 
-    def play_round(self, node: str = "") -> None:
-        """The round is saved while the next one is played, and the last one before this returns."""
+    def step(self, node: str = "") -> None:
+        """The round is saved while the next one runs, and the last one before this returns."""
         if self.record.finished:
             return
-        simulation = self._simulation
-        played = simulation.play_round().model_copy(update={"node": node, "checkpoint_seconds": self._waited})
-        self.record = self.record.model_copy(
-            update={"rounds": [*self.record.rounds, played], "finished": simulation.finished}
-        )
+        learner, start = self.simulation.learner, self._executor.start
+        latest = self.simulation.step().model_copy(update={"node": node, "checkpoint_seconds": self._waited})
+        rounds = [*self.record.rounds, latest]
+        self.record = self.record.model_copy(update={"rounds": rounds, "finished": learner.finished})
         started = time.perf_counter()
-        self._await_saving()
-        policy = simulation.learned_policy() if simulation.finished else None
-        self._saving = self._workers.start(self._folder.commit, self.record, *simulation.checkpoint(), policy)
-        if simulation.finished:
-            self._await_saving()
+        self._saving.result()
+        results = self._final_results() if learner.finished else {}
+        trainer = start(learner.trainer.state).value
+        self._saving = start(self._folder.commit, self.record, learner.state(), trainer, results)
+        if learner.finished:
+            self._saving.result()
         self._waited = time.perf_counter() - started
 
-    def _await_saving(self) -> None:
-        if self._saving is not None:
-            self._workers.wait(self._saving)
+    def _final_results(self) -> dict[str, State]:
+        gold, strategy = self._oracle.held_out_labels("test"), self.simulation.learner.strategy
+        packed = {"gold": np.packbits(gold), "predicted": np.packbits(self.simulation.predicted)}
+        results: dict[str, State] = {PREDICTIONS: packed | {"shape": np.array(gold.shape)}}
+        return results | ({POLICY: strategy.saved_policy()} if isinstance(strategy, LearningAgent) else {})

@@ -3,9 +3,9 @@
 from pydantic import BaseModel, ConfigDict
 
 from ral_ray.experiment.trials import Trial
-from ral_ray.rankers.timing import RankerTime
+from ral_ray.rankers.ensemble import RankerTime
 
-FORMAT = 1  # of a run's folder and everything in it
+FORMAT = 2  # of a run's folder and everything in it
 KEEPS_NAN = ConfigDict(ser_json_inf_nan="constants")  # as null, it could not be read back
 
 
@@ -16,7 +16,7 @@ class Round(BaseModel):
     round: int
     finished_at: float  # seconds since the epoch
     ids: list[str]  # of the texts added
-    new: list[bool]  # for each, whether no earlier episode had bought it
+    new: list[bool]  # for each, whether no earlier episode had it labelled
     labels: int
     seen: int | None
     classes_covered: int
@@ -44,5 +44,5 @@ class TrialRecord(BaseModel):
     finished: bool = False
 
     @property
-    def labels_bought(self) -> int:
+    def labels_acquired(self) -> int:
         return sum(len(played.ids) for played in self.rounds)

@@ -1,51 +1,80 @@
-"""A trial: the loop, with the pool's gold labels as its oracle and a test score after every round."""
+"""A trial: the learner, with a corpus's gold labels as its oracle and a test score after every round."""
 
 import time
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from ral_ray.classifiers.metrics import Scores, f1_scores
+from ral_ray.corpus.corpus import Corpus, SplitName
 from ral_ray.experiment.rounds import Round
 from ral_ray.experiment.trials import Trial
-from ral_ray.features.pool import Pool
-from ral_ray.learner import Loop
-from ral_ray.strategies.ral.state import feature_names
-from ral_ray.strategies.saved_policy import describe_policy, read_policy
-from ral_ray.strategies.team import hire_team
-from ral_ray.util.arrays import State
-from ral_ray.util.executor import Workers
+from ral_ray.features.pool import TextPool
+from ral_ray.learner import ActiveLearner
+from ral_ray.util.arrays import Labels, Rows
+from ral_ray.util.executor import Executor
+
+
+class Oracle:
+    """Holds the gold labels. A simulation asks it, and hands the learner only those of queried texts."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._splits = corpus.splits
+
+    def annotate(self, rows: Rows) -> tuple[list[str], Labels]:
+        """The ids and gold labels of pool texts."""
+        pool = self._splits["pool"]
+        return pool.ids.take(rows).to_pylist(), pool.labels[rows].toarray()
+
+    def held_out_labels(self, split: SplitName) -> Labels:
+        assert split != "pool"
+        return self._splits[split].labels.toarray()
+
+    def score(self, predicted: Labels) -> Scores:
+        return f1_scores(self.held_out_labels("test"), predicted)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What the trials on one corpus share."""
+
+    pool: TextPool
+    oracle: Oracle
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        return cls(TextPool.of(corpus), Oracle(corpus))
 
 
 class Simulation:
-    def __init__(self, trial: Trial, pool: Pool, workers: Workers) -> None:
-        self._trial, self._pool, self._workers = trial, pool, workers
-        outline = pool.outline()
-        self._features = feature_names(trial.method, outline.label_keys)
-        self._trainer, policy, self._agent = hire_team(trial, pool, workers)
-        self._loop = Loop(trial, outline.sizes["pool"], len(outline.label_keys), self._trainer, policy)
+    def __init__(self, trial: Trial, dataset: Dataset, executor: Executor) -> None:
+        self._trial, self._oracle, method = trial, dataset.oracle, trial.pinned_method
+        if trial.is_ceiling:
+            method = method.model_copy(update={"initial_size": dataset.pool.outline().sizes["pool"]})
+        validation = dataset.oracle.held_out_labels("validation")
+        self.learner = ActiveLearner(dataset.pool, method, trial.seed, validation, executor)
+        self.predicted: Labels = validation[:0]  # for the test texts, in the last round
 
-    @property
-    def finished(self) -> bool:
-        return self._loop.finished
-
-    def play_round(self) -> Round:
-        loop, started = self._loop, time.perf_counter()
-        choice = loop.ask()
-        new = ~np.isin(choice.rows, loop.annotated)
-        ids, labels = self._pool.buy(choice.rows)
+    def step(self) -> Round:
+        learner, started = self.learner, time.perf_counter()
+        selection = learner.query(self._trial.update_size if learner.round else None)
+        new = ~np.isin(selection.rows, learner.annotated)
+        ids, labels = self._oracle.annotate(selection.rows)
         selected = time.perf_counter()
-        fit, diagnostics = loop.tell(choice.rows, labels)
+        fit, diagnostics = learner.update(selection.rows, labels)
         trained = time.perf_counter()
-        scores = self._trainer.test()
+        self.predicted = learner.trainer.predict("test")
+        scores = self._oracle.score(self.predicted)
         return Round(
-            episode=loop.episode,
-            round=loop.round - 1,
+            episode=learner.episode,
+            round=learner.round - 1,
             finished_at=time.time(),
             ids=ids,
             new=new.tolist(),
-            labels=len(loop.labelled),
-            seen=choice.seen,
-            classes_covered=int(loop.labels.any(0).sum()),
+            labels=len(learner.labelled),
+            seen=selection.seen,
+            classes_covered=int(learner.labels.any(0).sum()),
             macro_f1=scores.macro_f1,
             micro_f1=scores.micro_f1,
             validation_macro_f1=fit.validation_f1,
@@ -55,25 +84,6 @@ class Simulation:
             select_seconds=selected - started,
             train_seconds=trained - selected,
             evaluate_seconds=time.perf_counter() - trained,
-            rankers=choice.ranker_times,
+            rankers=learner.rankers.take_times(),
             agent=diagnostics,
-        )
-
-    def checkpoint(self) -> tuple[State, Any]:
-        """The loop's state, and a promise of the trainer's."""
-        return self._loop.state(), self._workers.start(self._trainer.state)
-
-    def restore(self, loop: State, trainer: State) -> None:
-        self._loop.restore(loop)
-        self._trainer.restore(trainer)
-
-    def start_from(self, saved_policy: bytes) -> None:
-        self._agent.load_policy(read_policy(saved_policy, self._features, self._trial.method.agent))
-
-    def learned_policy(self) -> State | None:
-        method = self._trial.method
-        return (
-            self._agent.policy() | describe_policy(self._features, method.agent.hidden_size)
-            if method.learns
-            else None
         )

@@ -33,6 +33,8 @@ class Store:
                 return file.read()
         except FileNotFoundError:
             return None
+        except OSError as error:
+            raise self._failure("read from", error) from error
 
     def write(self, name: str, content: bytes) -> None:
         """Readers see the whole new file or the old one."""
@@ -43,16 +45,23 @@ class Store:
                 with self._files.open_output_stream(f"{self._root}/{name}", compression=None) as upload:
                     upload.write(content)
         except OSError as error:
-            if not self.is_local:
-                raise  # storage servers come back, so this is worth a retry
-            raise UserError(
-                f"cannot write to {self.address}: {error.strerror}. Run again to resume"
-            ) from error
+            raise self._failure("write to", error) from error
 
     def names(self, folder: str = "") -> list[str]:
         """The files directly in a folder."""
         selector = fs.FileSelector(str(PurePosixPath(self._root, folder)), allow_not_found=True)
-        return [info.base_name for info in self._files.get_file_info(selector) if info.is_file]
+        try:
+            return [info.base_name for info in self._files.get_file_info(selector) if info.is_file]
+        except OSError as error:
+            raise self._failure("read from", error) from error
 
     def delete(self, name: str) -> None:
-        self._files.delete_file(f"{self._root}/{name}")
+        try:
+            self._files.delete_file(f"{self._root}/{name}")
+        except OSError as error:
+            raise self._failure("write to", error) from error
+
+    def _failure(self, action: str, error: OSError) -> Exception:
+        message = f"cannot {action} {self.address}: {error.strerror or error}"
+        # Storage servers come back, so their failures are worth a retry.
+        return UserError(f"{message}. Run again to resume") if self.is_local else ConnectionError(message)

@@ -3,19 +3,23 @@
 import hashlib
 import re
 from itertools import product
+from typing import Any
 
+from ral_ray.config.classifier import PretrainedConfig
 from ral_ray.config.section import Section
+from ral_ray.config.trial import Method
 from ral_ray.errors import UserError
-from ral_ray.experiment.config import CEILING, Experiment, Method
-from ral_ray.util.plugins import is_plugin
+from ral_ray.experiment.config import CEILING, Experiment
+from ral_ray.strategies.registry import strategy_class
 
 
 class Trial(Section):
     dataset: str
     strategy: str  # as named in the results: a variant keeps its own name
-    update_size: int | None
+    update_size: int | None  # none for an agent or a ceiling
     seed: int
     method: Method
+    origin: dict[str, str] = {}  # the revision of each model, plug-in, policy and method that it uses
 
     @property
     def name(self) -> str:
@@ -35,25 +39,31 @@ class Trial(Section):
     @property
     def policy_source(self) -> "Trial | None":
         """The trial of the same sweep whose final policy this one starts from."""
-        source = self.method.agent.transfer_from
-        if source is None or not self.method.learns:
+        if (source := getattr(self.method.agent, "transfer_from", None)) is None:
             return None
         return self.model_copy(update={"dataset": source, "strategy": self.method.strategy})
 
-    def labels_to_buy(self, pool_size: int) -> int:
+    @property
+    def pinned_method(self) -> Method:
+        """With each model at the revision that the trial began with."""
+        settings = self.method.model_dump()
+        for section in model_sections(settings):
+            section["revision"] = self.origin.get(model_key(section), section["revision"])
+        return Method.model_validate(settings)
+
+    def labels_wanted(self, pool_size: int) -> int:
         """Per episode, the initial ones included."""
         return pool_size if self.is_ceiling else min(pool_size, self.method.initial_size + self.method.budget)
 
 
 def plan_trials(experiment: Experiment) -> list[Trial]:
     """Seed by seed within each dataset, so that a sweep cut short still holds whole comparisons."""
-    trials = []
+    trials, methods = [], {name: experiment.method(name) for name in experiment.strategies}
     for dataset in experiment.datasets:
-        for seed, strategy in product(experiment.seeds, experiment.strategies):
-            method = experiment.method(strategy)
-            if method.learns and method.agent.transfer_from == dataset.name:
+        for seed, (strategy, method) in product(experiment.seeds, methods.items()):
+            if getattr(method.agent, "transfer_from", None) == dataset.name:
                 continue
-            for size in [None] if method.has_agent else experiment.update_sizes:
+            for size in [None] if strategy_class(method.strategy).is_agent else experiment.update_sizes:
                 trials.append(
                     Trial(dataset=dataset.name, strategy=strategy, update_size=size, seed=seed, method=method)
                 )
@@ -66,12 +76,14 @@ def plan_trials(experiment: Experiment) -> list[Trial]:
     return trials
 
 
-def plugin_modules(experiment: Experiment) -> set[str]:
-    """Top-level modules of the rankers and classifiers that are named as `module:Class`."""
-    methods = [trial.method for trial in plan_trials(experiment)]
-    names = {name for method in methods for name in method.ranker_names}
-    names |= {classifier.kind for method in methods for classifier in method.classifiers}
-    return {re.split("[.:]", name)[0] for name in names if is_plugin(name)}
+def model_sections(settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """The parts of a method's settings that name a pretrained model."""
+    sections = [settings["classifier"], settings["final_classifier"] or {}, *settings["rankers"].values()]
+    return [section for section in sections if {"model", "revision"} <= section.keys()]
+
+
+def model_key(section: dict[str, Any]) -> str:
+    return f"model {PretrainedConfig(model=section['model'], revision=section['revision']).source}"
 
 
 def _check_transfers(trials: list[Trial]) -> None:

@@ -1,19 +1,15 @@
 """What an exported model's folder holds. Nothing in it is a pickle, and no text is in it."""
 
-from dataclasses import fields, is_dataclass
-from typing import Any, Literal, TypeVar, get_type_hints
+from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
 from pydantic import BaseModel, Field
-from scipy.sparse import csr_array
 
-from ral_ray.util.arrays import State, part, prefixed
+from ral_ray.config.classifier import VERSION_1, ClassifierConfig, KernelConfig
 
-# The arrays are named after the fields of `FittedKernel`. Changing them or their meaning is a new format.
-FORMAT = 1
+# The arrays are named after the fields of `KernelModel`. Changing them or their meaning is a new format.
+FORMAT = 2
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
-
-Packed = TypeVar("Packed")
 
 
 class Label(BaseModel):
@@ -27,37 +23,19 @@ class Description(BaseModel):
     kind: Literal["frozen", "residual", "paper"]
     labelled_texts: int
     source_model: str
+    source_revision: str | None = None
     encoder: str = Field(pattern=r"^encoder-\w+$")  # the subfolder with that model and its tokenizer
     max_length: int
     precision: Literal["auto", "fp32"]
     head: Literal["linear", "cnn"]
+    kernel: KernelConfig
     labels: list[Label]
 
+    @classmethod
+    def read(cls, stored: dict[str, Any]) -> "Description":
+        return cls.model_validate(VERSION_1 | stored if stored["format"] == 1 else stored)
 
-def pack(value: Any) -> State:
-    """The arrays of a dataclass whose fields are arrays, sparse matrices or more such dataclasses."""
-    state: State = {}
-    for field in fields(value):
-        item = getattr(value, field.name)
-        if is_dataclass(item):
-            state |= prefixed(field.name, pack(item))
-        elif isinstance(item, csr_array):
-            sparse = {"data": item.data, "indices": item.indices, "starts": item.indptr}
-            state |= prefixed(field.name, sparse | {"shape": np.array(item.shape)})
-        else:
-            state[field.name] = item
-    return state
-
-
-def unpack(kind: type[Packed], state: State) -> Packed:
-    items: dict[str, Any] = {}
-    for name, hint in get_type_hints(kind).items():
-        own = part(name, state)
-        if isinstance(hint, type) and is_dataclass(hint):
-            items[name] = unpack(hint, own)
-        elif hint is csr_array:
-            items[name] = csr_array((own["data"], own["indices"], own["starts"]), tuple(own["shape"]))
-            items[name].check_format()  # scipy trusts the indices, and would read outside its arrays
-        else:
-            items[name] = state[name]
-    return kind(**items)
+    def settings(self, folder: Path) -> ClassifierConfig:
+        own = self.model_dump(include=ClassifierConfig.model_fields.keys() - {"kind"})
+        recipe = {} if self.kind == "frozen" else {"kind": "finetune", "recipe": self.kind}
+        return ClassifierConfig.model_validate(own | recipe | {"model": str(folder.resolve() / self.encoder)})

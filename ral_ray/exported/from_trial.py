@@ -10,7 +10,7 @@ from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.exported.destination import check_model_destination
 from ral_ray.exported.saving import save_model
-from ral_ray.features.pool import Pool
+from ral_ray.features.pool import TextPool
 from ral_ray.util.plugins import suggest
 
 
@@ -40,7 +40,7 @@ def export_trial(
             f"'{chosen.dataset}' has changed since the run; give --data-root with the data as it was"
         )
 
-    trainer = Trainer(Pool(corpus), chosen.method, chosen.seed)
+    trainer = Trainer(TextPool.of(corpus), chosen.pinned_method, chosen.seed)
     trainer.restore(folder.checkpoint(record).trainer)
     names = dict(zip(corpus.label_keys, corpus.label_names, strict=True))
-    save_model(Path(model), trainer, names, record.rounds[-1].labels)
+    save_model(Path(model), trainer.model(), names, record.rounds[-1].labels)

@@ -3,25 +3,20 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from ral_ray.classifiers.kernel.classifier import FittedKernel
+from ral_ray.classifiers.kernel.classifier import KernelModel
 from ral_ray.classifiers.metrics import given_labels
+from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.errors import UserError
-from ral_ray.exported.format import DESCRIPTION, FORMAT, WEIGHTS, Description, unpack
-from ral_ray.features.encoders import Embeddings, Tokens
+from ral_ray.exported.format import DESCRIPTION, FORMAT, WEIGHTS, Description
 from ral_ray.features.shards import SHARD_SIZE
-from ral_ray.features.terms import TermCounts
-from ral_ray.util.arrays import Floats, part
-
-if TYPE_CHECKING:
-    from ral_ray.classifiers.finetune.heads import Network
+from ral_ray.features.texts import Texts
+from ral_ray.util.arrays import Floats, part, unpack
 
 
 @dataclass(frozen=True)
@@ -39,16 +34,11 @@ class Model:
             stored = json.loads((folder / DESCRIPTION).read_bytes())
             if stored["format"] > FORMAT:
                 raise UserError(f"{folder} was written by a newer ral-ray")
-            self.description = about = Description.model_validate(stored)
-            weights = load_file(folder / WEIGHTS)
-            self._kernel = None if about.kind == "paper" else unpack(FittedKernel, part("kernel", weights))
-            # A missing folder would pass for a name on the hub.
-            (folder / about.encoder / "config.json").stat()
+            self.description = about = Description.read(stored)
+            self._model = _load(about, folder)
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise UserError(f"{folder} is damaged or incomplete; export the model again") from error
-        self._encoder, self._weights = str(folder.resolve() / about.encoder), part("network", weights)
-        self.labels = [label.key for label in about.labels]
-        self.thresholds: Floats = np.array([label.threshold for label in about.labels], np.float32)
+        self.labels, self.thresholds = [label.key for label in about.labels], self._model.thresholds
 
     def predict(self, texts: Iterable[str]) -> list[Prediction]:
         if isinstance(texts, str):
@@ -70,30 +60,20 @@ class Model:
         return Prediction(given, dict(zip(self.labels, scores.tolist(), strict=True)))
 
     def _scores(self, texts: list[str]) -> Floats:
-        about, frozen = self.description, None
-        if self._kernel:
-            embeddings = Embeddings(self._encoder, about.max_length, about.precision).compute(texts)
-            frozen = self._kernel(embeddings, TermCounts().compute(texts))
-            if about.kind == "frozen":
-                return frozen
-        from scipy.special import expit
+        return self._model.probabilities(Texts.new(texts), "test", np.arange(len(texts)))
 
-        from ral_ray.classifiers.finetune.plain import infer
-        from ral_ray.classifiers.finetune.residual import corrected
-        from ral_ray.features.batches import TokenMatrix
-        from ral_ray.features.models import padding_id
 
-        ids = Tokens(self._encoder, about.max_length).compute(texts)["ids"]
-        logits = infer(TokenMatrix.of(ids, padding_id(self._encoder)), self._network, about.precision)
-        return expit(logits) if frozen is None else corrected(frozen, logits)
+def _load(about: Description, folder: Path) -> TrainedModel:
+    (folder / about.encoder / "config.json").stat()  # a missing folder would pass for a name on the hub
+    settings, arrays = about.settings(folder), load_file(folder / WEIGHTS)
+    thresholds = np.array([label.threshold for label in about.labels], np.float32)
+    kernel = (
+        None if about.kind == "paper" else unpack(KernelModel, part("kernel", arrays), settings, about.kernel)
+    )
+    if about.kind == "frozen" and kernel:
+        return TrainedModel(settings, kernel, thresholds)
+    from ral_ray.classifiers.finetune.classifier import NetworkModel
 
-    @cached_property
-    def _network(self) -> "Network":
-        from ral_ray.classifiers.finetune.plain import FineTuned
-        from ral_ray.classifiers.finetune.residual import Residual
-        from ral_ray.features.hardware import device, load_weights
-
-        recipe = Residual if self._kernel else FineTuned
-        network = recipe.new_network(self._encoder, self.description.head, len(self.labels), seed=0)
-        load_weights(network, self._weights)
-        return network.to(device()).eval()
+    return TrainedModel(
+        settings, NetworkModel.load(settings, part("network", arrays), len(thresholds), kernel), thresholds
+    )

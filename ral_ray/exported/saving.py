@@ -5,44 +5,46 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ral_ray.classifiers.trainer import Trainer
+from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.exported.destination import check_model_destination
-from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Label, pack
+from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Label
 from ral_ray.features.revision import revision
 from ral_ray.tracking.model import describe_to_mlflow
-from ral_ray.util.arrays import prefixed, serialised
+from ral_ray.util.arrays import serialised
 
 
-def save_model(folder: Path, trainer: Trainer, label_names: Mapping[str, str], labelled_texts: int) -> None:
+def save_model(
+    folder: Path, model: TrainedModel, label_names: Mapping[str, str], labelled_texts: int
+) -> None:
     import torch
 
     from ral_ray.features.models import load_encoder, load_tokenizer
 
-    settings, portable = trainer.classifier.context.settings.classifier, trainer.classifier.portable()
+    settings, weights = model.settings, model.fitted.arrays()
     # Encoders are loaded once per path, so another encoder must not take the same one.
-    encoder = hashlib.sha256(f"{settings.model}@{revision(settings.model)}".encode()).hexdigest()[:8]
+    encoder = hashlib.sha256(f"{settings.model}@{revision(settings.source)}".encode()).hexdigest()[:8]
     description = Description(
-        kind="frozen" if portable.network is None else "paper" if portable.kernel is None else "residual",
+        kind="frozen" if settings.kind == "frozen" else settings.recipe,
         labelled_texts=labelled_texts,
         source_model=Path(settings.model).name if Path(settings.model).is_dir() else settings.model,
+        source_revision=revision(settings.source),
         encoder=f"encoder-{encoder}",
         max_length=settings.max_length,
         precision=settings.precision,
         head=settings.head,
+        kernel=settings.kernel,
         labels=[
             Label(key=key, name=name or key, threshold=threshold)
-            for (key, name), threshold in zip(label_names.items(), trainer.thresholds.tolist(), strict=True)
+            for (key, name), threshold in zip(label_names.items(), model.thresholds.tolist(), strict=True)
         ],
     )
-    weights = prefixed("kernel", pack(portable.kernel) if portable.kernel else {})
-    weights |= prefixed("network", portable.network or {})
 
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
         describe_to_mlflow(draft := Path(scratch, "new"))
-        load_encoder(settings.model, torch.float32).save_pretrained(draft / description.encoder)
-        load_tokenizer(settings.model).save_pretrained(draft / description.encoder)
+        load_encoder(settings.source, torch.float32).save_pretrained(draft / description.encoder)
+        load_tokenizer(settings.source).save_pretrained(draft / description.encoder)
         (draft / WEIGHTS).write_bytes(serialised(weights))
         (draft / DESCRIPTION).write_bytes(description.model_dump_json(indent=1).encode())
         check_model_destination(folder)

@@ -16,8 +16,8 @@ from ral_ray.util.files import write_atomically
 class ShardCache:
     """The feature store of sweeps. A shard is computed whole, so no value depends on who asked first."""
 
-    def __init__(self, texts: TextSets) -> None:
-        self._texts = texts
+    def __init__(self, texts: TextSets, on_disk: bool = True) -> None:
+        self._texts, self._on_disk = texts, on_disk
         self._shards: dict[tuple[str, TextSet, int], pa.Table | None] = {}
         self._times_assigned: Counter[tuple[str, TextSet, int]] = Counter()
 
@@ -35,7 +35,9 @@ class ShardCache:
 
     def keep(self, key: str, split: TextSet, rows: Rows, values: pa.Table) -> None:
         number = int(rows[0]) // SHARD_SIZE
-        if self._shard(key, split, number) is None:
+        if not self._on_disk:
+            self._shards[key, split, number] = values
+        elif self._shard(key, split, number) is None:
             write_shard(path := self._path(key, split, number), values)
             # The mapped file costs no memory of our own.
             self._shards[key, split, number] = read_shard(path) or values
@@ -45,16 +47,19 @@ class ShardCache:
         return {number: shard for number, shard in found.items() if shard is not None}
 
     def _shard(self, key: str, split: TextSet, number: int) -> pa.Table | None:
-        if (key, split, number) not in self._shards:
+        if self._on_disk and (key, split, number) not in self._shards:
             self._shards[key, split, number] = read_shard(self._path(key, split, number))
-        return self._shards[key, split, number]
+        return self._shards.get((key, split, number))
 
     def _path(self, key: str, split: TextSet, number: int) -> Path:
         digest = hashlib.sha256(key.encode())
         for text in self._texts[split].slice(number * SHARD_SIZE, SHARD_SIZE).to_pylist():
             digest.update(f"\0{len(text)}\0{text}".encode())
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return home / "ral-ray" / "features-v1" / f"{digest.hexdigest()}.arrow"
+        return cache_folder() / "features-v1" / f"{digest.hexdigest()}.arrow"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ral-ray"
 
 
 def read_shard(path: Path) -> pa.Table | None:

@@ -3,23 +3,27 @@
 Each imports torch and transformers only to compute, so a run on a warm cache never loads them.
 """
 
+import contextlib
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from ral_ray.features.cache import cache_folder
 from ral_ray.features.columns import list_column
-from ral_ray.features.revision import revision
+from ral_ray.features.revision import is_folder, revision, split_source
 
 
 @dataclass(frozen=True)
 class ModelFeature:
-    model: str
+    model: str  # a source, with or without its revision
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return f"{self!r}@{revision(self.model)}"
+        name, _ = split_source(self.model)
+        return f"{replace(self, model='' if is_folder(name) else name)!r}@{revision(self.model)}"
 
 
 @dataclass(frozen=True)
@@ -72,3 +76,15 @@ class SubwordCounts(ModelFeature):
         word_sizes = [np.unique(encoded.word_ids(row), return_counts=True)[1] for row in range(len(texts))]
         pieces = [int(sizes[sizes > 1].sum()) for sizes in word_sizes]
         return pa.table({"pieces": pieces, "words": [len(sizes) for sizes in word_sizes]})
+
+
+def check_encoder(source: str, max_length: int) -> None:
+    """Refuses a model that cannot embed texts. That takes seconds to find out, so a pass is remembered."""
+    passed = cache_folder() / "checked-models" / f"{revision(source)}-{max_length}"
+    if not passed.exists():
+        from ral_ray.features.inference import embed
+
+        embed(source, ["a text"], max_length, "fp32")
+        with contextlib.suppress(OSError):
+            passed.parent.mkdir(parents=True, exist_ok=True)
+            passed.touch()

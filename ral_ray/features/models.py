@@ -6,8 +6,10 @@ from typing import Any
 import pyarrow as pa
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from ral_ray.errors import UserError
+from ral_ray.features.revision import is_folder, revision, split_source
 
 POSITIONS_AFTER_PADDING = ("camembert", "mpnet", "roberta", "xlm-roberta")
 
@@ -17,7 +19,11 @@ transformers.logging.disable_progress_bar()
 
 @cache
 def load_tokenizer(model: str) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(model, padding_side="right")
+    tokenizer = _load(transformers.AutoTokenizer, model, padding_side="right")
+    # Without its files, transformers makes up a tokenizer to which every word is unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise UserError(f"{_name(model)} has no tokenizer; save it there with `tokenizer.save_pretrained`")
+    return tokenizer
 
 
 def padding_id(model: str) -> int:
@@ -28,7 +34,7 @@ def tokenize(model: str, texts: list[str], max_length: int) -> pa.Table:
     """Columns `ids` and `special`, the second marking the tokens that the tokenizer adds."""
     tokenizer = load_tokenizer(model)
     if max_length > (limit := _length_limit(model)):
-        raise UserError(f"classifier.max_length: {model} reads at most {limit} tokens")
+        raise UserError(f"classifier.max_length: {_name(model)} reads at most {limit} tokens")
     encoded = tokenizer(texts, truncation=True, max_length=max_length, return_special_tokens_mask=True)
     return pa.table(
         {
@@ -41,19 +47,27 @@ def tokenize(model: str, texts: list[str], max_length: int) -> pa.Table:
 @lru_cache(maxsize=2)
 def load_encoder(model: str, dtype: torch.dtype) -> Any:
     """Shared within the process: copy it before training it."""
-    if transformers.AutoConfig.from_pretrained(model).is_encoder_decoder:
-        raise UserError(f"classifier.model: {model} has a decoder; give an encoder such as BERT")
-    return transformers.AutoModel.from_pretrained(model, dtype=dtype).eval()
+    name = f"classifier.model: {_name(model)}"
+    if _load(transformers.AutoConfig, model).is_encoder_decoder:
+        raise UserError(f"{name} has a decoder; give an encoder such as BERT")
+    encoder, loading = _load(transformers.AutoModel, model, dtype=dtype, output_loading_info=True)
+    if missing := sorted(key for key in loading["missing_keys"] if not key.startswith("pooler.")):
+        raise UserError(f"{name} lacks {len(missing)} weights, which would be random, such as {missing[0]}")
+    ids = torch.tensor([[0, len(load_tokenizer(model)) - 1]])
+    try:
+        with torch.no_grad():
+            encoder.eval()(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state.sum()
+    except Exception as error:  # each architecture fails in a way of its own
+        raise UserError(f"{name} does not turn its tokenizer's tokens into vectors: {error}") from None
+    return encoder
 
 
 @lru_cache(maxsize=1)
 def load_language_model(model: str, dtype: torch.dtype) -> torch.nn.Module:
-    refusal = UserError(f"rankers.alps.model: {model} has no trained masked-language-model head")
-    if type(transformers.AutoConfig.from_pretrained(model)) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+    refusal = UserError(f"rankers.alps.model: {_name(model)} has no trained masked-language-model head")
+    if type(_load(transformers.AutoConfig, model)) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
         raise refusal
-    network, loading = transformers.AutoModelForMaskedLM.from_pretrained(
-        model, dtype=dtype, output_loading_info=True
-    )
+    network, loading = _load(transformers.AutoModelForMaskedLM, model, dtype=dtype, output_loading_info=True)
     if loading["missing_keys"]:
         raise refusal
     return network.eval()
@@ -61,6 +75,20 @@ def load_language_model(model: str, dtype: torch.dtype) -> torch.nn.Module:
 
 @cache
 def _length_limit(model: str) -> int:
-    limit, config = load_tokenizer(model).model_max_length, transformers.AutoConfig.from_pretrained(model)
+    limit, config = load_tokenizer(model).model_max_length, _load(transformers.AutoConfig, model)
     unused = config.pad_token_id + 1 if config.model_type in POSITIONS_AFTER_PADDING else 0
     return min(limit, getattr(config, "max_position_embeddings", limit) - unused)
+
+
+def _load(loader: Any, source: str, **options: Any) -> Any:
+    model, pin = _name(source), revision(source)
+    try:
+        return loader.from_pretrained(
+            model, revision=None if is_folder(model) else pin, trust_remote_code=False, **options
+        )
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+        raise UserError(f"cannot load the model {model}: {str(error).strip().splitlines()[0]}") from None
+
+
+def _name(source: str) -> str:
+    return split_source(source)[0]

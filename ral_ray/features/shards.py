@@ -11,6 +11,7 @@ from ral_ray.util.arrays import Rows
 
 SHARD_SIZE = 512
 SAMPLE_SIZE = 8 * SHARD_SIZE  # pool statistics come from this many of the first rows
+WORKING_SET = 40 * SHARD_SIZE  # of a larger pool, the first rows are all that most strategies ever embed
 
 TextSet = SplitName | Literal["label_names"]
 TextSets = Mapping[TextSet, pa.Array]

@@ -2,13 +2,16 @@
 
 import time
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Protocol, Self
 
 import numpy as np
 import pyarrow as pa
 
-from ral_ray.experiment.config import Method
-from ral_ray.features.pool import Pool
+from ral_ray.config.section import Section
+from ral_ray.config.trial import Method
+from ral_ray.features.cache import ShardCache
+from ral_ray.features.pool import TextPool
 from ral_ray.features.shards import TextSet, shards_holding
 from ral_ray.util.arrays import Rows
 
@@ -25,10 +28,17 @@ class Feature(Protocol):
 
 
 class Texts:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: TextPool) -> None:
         self._pool = pool
         self._outline = pool.outline()
         self._shards: dict[tuple[str, TextSet], dict[int, pa.Table]] = {}
+
+    @classmethod
+    def new(cls, texts: list[str]) -> Self:
+        """Texts to predict, as the split `test`. Nothing of them is written to disk."""
+        return cls(
+            TextPool({"test": pa.array(texts, pa.large_string())}, [], partial(ShardCache, on_disk=False))
+        )
 
     @property
     def label_keys(self) -> list[str]:
@@ -69,6 +79,7 @@ class Context:
     texts: Texts
     settings: Method
     seed: int
+    own_settings: Section | None = None  # of the ranker that is built from this context
 
 
 def _timed(feature: Feature, texts: list[str]) -> pa.Table:

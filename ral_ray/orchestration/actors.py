@@ -1,106 +1,139 @@
 """Ray actors: thin shells around the plain objects that do the work."""
 
 import os
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from operator import attrgetter
+from typing import Any, cast
 
 import ray
+from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
-from threadpoolctl import threadpool_limits
 
+from ral_ray.errors import TrialError, describe_error, is_transient
 from ral_ray.orchestration.cluster import on_this_node
 from ral_ray.orchestration.demand import Demand
-from ral_ray.util.executor import Workers
-from ral_ray.util.plugins import load_class
-from ral_ray.util.process import collect_garbage_rarely
+from ral_ray.util.executor import Arguments, Executor, Future, Value
+from ral_ray.util.log import captured
+from ral_ray.util.process import collect_garbage_rarely, limit_threads
+
+Log = Callable[[str], None]
+
+
+def may_pass(error: Exception) -> bool:
+    """A lost actor, node or object is worth a retry. An error in the code is not."""
+    return isinstance(error, RayError) or is_transient(error)
+
+
+def fetch(reference: Any) -> Any:
+    """Raises a remote call's own error, without Ray's wrapping."""
+    try:
+        return ray.get(reference)
+    except RayTaskError as wrapped:
+        raise wrapped.cause from None
 
 
 @ray.remote(num_cpus=0)
-class Host:
+class Actor:
     """Holds one object at a time. Taking on the next keeps the libraries and models that are loaded."""
 
     def __init__(self, threads: int, recipe: bytes | None = None) -> None:
         collect_garbage_rarely()
         if not ray.get_gpu_ids():
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave all of the node's GPUs visible
-        os.environ["OMP_NUM_THREADS"] = str(threads)  # for the libraries that are loaded later
-        threadpool_limits(threads)
-        if torch := sys.modules.get("torch"):
-            torch.set_num_threads(threads)
+        limit_threads(threads)
         if recipe:
-            class_name, argument = ray.cloudpickle.loads(recipe)
-            self.take_on(class_name, ray.get(argument))
+            factory, argument = ray.cloudpickle.loads(recipe)
+            self.hold(lambda text: None, factory, ray.get(argument))
 
-    def take_on(self, class_name: str, *arguments: Any) -> None:
-        self._held = None  # frees its memory before the next one takes any
-        self._held = load_class(class_name, {})(*arguments)
+    def hold(self, log: Log, factory: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        self._held, self._log = None, log  # frees its memory before the next one takes any
+        self._held = self._guarded(factory, *args, **kwargs)
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._held, method)(*arguments)
+    def call(self, path: str, *args: Any, **kwargs: Any) -> Any:
+        return self._guarded(attrgetter(path)(self._held), *args, **kwargs)
+
+    def _guarded(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        try:
+            with captured(self._log):
+                return function(*args, **kwargs)
+        except Exception as error:
+            if may_pass(error):
+                raise
+            raise TrialError(describe_error(error)) from None
 
 
 @dataclass(frozen=True)
-class RemoteMethod:
-    host: Any
-    name: str
-    arrival: Any
+class ActorProxy:
+    """Has the methods of the object that an actor holds, and those of its attributes."""
 
-    def start(self, *arguments: Any) -> ray.ObjectRef:
-        if self.arrival is not None:
-            ray.get(self.arrival)  # raises the error of a constructor that failed
-        return self.host.call.remote(self.name, *arguments)
+    _actor: Any
+    _arrival: Any = None  # of the object
+    _path: str = ""
 
-    def __call__(self, *arguments: Any) -> Any:
-        return ray.get(self.start(*arguments))
-
-
-class StandIn:
-    """Has the methods of the object that a host holds."""
-
-    def __init__(self, host: Any, arrival: Any = None) -> None:
-        self._host, self._arrival = host, arrival
-
-    def __getattr__(self, name: str) -> RemoteMethod:
+    def __getattr__(self, name: str) -> "ActorProxy":
         if name.startswith("_"):
             raise AttributeError(name)
-        return RemoteMethod(self._host, name, self._arrival)
+        return ActorProxy(self._actor, self._arrival, f"{self._path}.{name}".lstrip("."))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return fetch(self._start(*args, **kwargs))
+
+    def _start(self, *args: Any, **kwargs: Any) -> ray.ObjectRef:
+        if self._arrival is not None:
+            fetch(self._arrival)  # raises the error of a constructor that failed
+        return self._actor.call.remote(self._path, *args, **kwargs)
 
 
-def shared_actor(name: str, class_name: str, argument: Any) -> Any:
+class RemoteFuture(Future[Value]):
+    def result(self) -> Value:
+        return fetch(self.value)
+
+
+def shared_actor(name: str, factory: Callable[[Any], Value], argument: Any) -> Value:
     """An actor beside the driver that all trials use. If it dies it is rebuilt, and calls are repeated."""
     # Pickling a reference pins its object for the driver's life, so it is there for any rebuilding.
-    recipe = ray.cloudpickle.dumps((class_name, ray.put(argument)))
-    options = Host.options(  # type: ignore[attr-defined]
+    recipe = ray.cloudpickle.dumps((factory, ray.put(argument)))
+    options = Actor.options(  # type: ignore[attr-defined]
         name=name, max_restarts=-1, max_task_retries=-1, scheduling_strategy=on_this_node()
     )
-    return StandIn(options.remote(1, recipe))
+    return cast(Value, ActorProxy(options.remote(1, recipe)))
 
 
-class ActorWorkers(Workers):
+class ActorExecutor(Executor):
     """One actor per role, inside the trial's placement group, kept for the trials that follow."""
 
     def __init__(self, demand: Demand) -> None:
         self._demand = demand
-        self._hosts: dict[str, Any] = {}
+        self._actors: dict[str, Any] = {}
 
-    def hire(self, role: str, class_name: str, *arguments: Any) -> Any:
-        if role not in self._hosts:
-            self._hosts[role] = self._new_host(role)
-        return StandIn(self._hosts[role], self._hosts[role].take_on.remote(class_name, *arguments))
+    def begin(self, log: Log, rankers: list[str]) -> None:
+        self._log, self._slots = log, {name: f"ranker{slot}" for slot, name in enumerate(rankers)}
 
-    def start(self, method: Any, *arguments: Any) -> ray.ObjectRef:
-        return method.start(*arguments)
+    def spawn(
+        self,
+        role: str,
+        factory: Callable[Arguments, Value],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Value:
+        if (role := self._slots.get(role, role)) not in self._actors:
+            self._actors[role] = self._new_actor(role)
+        actor = self._actors[role]
+        return cast(Value, ActorProxy(actor, actor.hold.remote(self._log, factory, *args, **kwargs)))
 
-    def wait(self, promise: Any) -> Any:
-        return ray.get(promise)
+    def start(
+        self, method: Callable[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Value]:
+        assert isinstance(method, ActorProxy)
+        return RemoteFuture(cast(Value, method._start(*args, **kwargs)))
 
-    def _new_host(self, role: str) -> Any:
+    def _new_actor(self, role: str) -> Any:
         # Bundle 0 has the cores of the whole trial; each later one has a group of GPU shares.
         bundle = next((index for index, group in enumerate(self._demand.gpu_groups, 1) if role in group), 0)
         group = ray.util.get_current_placement_group()
-        assert group is not None, "only a trial hires actors"
-        return Host.options(  # type: ignore[attr-defined]
+        assert group is not None, "only a trial spawns actors"
+        return Actor.options(  # type: ignore[attr-defined]
             name=f"{role}@{ray.get_runtime_context().get_actor_id()}",
             num_gpus=self._demand.gpus.get(role, 0),
             scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle),

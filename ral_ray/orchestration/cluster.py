@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
+import secrets
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
@@ -27,16 +29,22 @@ WORKER_SETTINGS = {
 }
 
 
+LONGEST_FOLDER = 36  # Ray's sockets lie 71 characters below it, and a socket's path has at most 107
+
+
 @contextmanager
-def connected(plan: ClusterPlan, plugin_modules: set[str]) -> Iterator[None]:
-    try:
-        if plan.address is None:
-            _start_here()
-        else:
-            _join(plan.address, plugin_modules)
+def connected(plan: ClusterPlan, plugins: set[str]) -> Iterator[None]:
+    with ExitStack() as cleanup:
+        folder = (
+            None if plan.address or "RAY_TMPDIR" in os.environ else cleanup.enter_context(_short_folder())
+        )
+        cleanup.callback(ray.shutdown)
+        with patch("ray._private.utils.set_sigterm_handler"):  # it would replace ours
+            if plan.address is None:
+                _start_here(folder)
+            else:
+                _join(plan.address, {re.split("[.:]", name)[0] for name in plugins})
         yield
-    finally:
-        ray.shutdown()
 
 
 def live_nodes() -> list[Node]:
@@ -73,11 +81,26 @@ def _name_missing() -> str:
     return f" (missing: {', '.join(missing)})" if missing else ""
 
 
-def _start_here() -> None:
+def _short_folder() -> tempfile.TemporaryDirectory[str]:
+    fits = len(os.fsencode(tempfile.gettempdir())) + len("/ray-12345678") <= LONGEST_FOLDER
+    return tempfile.TemporaryDirectory(
+        prefix="ray-", dir=None if fits else "/tmp", ignore_cleanup_errors=True
+    )
+
+
+def _start_here(folder: str | None) -> None:
+    # Left to itself, Ray would write a token to the home folder, which may be read-only.
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # Ray's API server asks three cloud metadata addresses where it runs, whatever the settings, and
     # nothing here needs it. If a release of Ray renames this method, `patch` fails before anything starts.
     with patch("ray._private.node.Node.start_api_server"), patch.dict(os.environ, WORKER_SETTINGS):
-        ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+        ray.init(
+            "local",
+            _temp_dir=folder,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
 
 
 def _join(address: str, plugin_modules: set[str]) -> None:

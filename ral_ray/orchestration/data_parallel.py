@@ -15,7 +15,7 @@ from ral_ray.experiment.simulation import Simulation
 from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.demand import Node
 from ral_ray.orchestration.trainable import Services
-from ral_ray.util.executor import Workers
+from ral_ray.util.executor import Executor
 
 
 def train_ceiling(trial: Trial, services: Services, workers: int, each: Node, retries: int) -> None:
@@ -46,8 +46,8 @@ def _train(config: dict[str, Any]) -> None:
     if "GPU" not in config["each"]:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     torch.set_num_threads(int(config["each"]["CPU"]))
-    simulation = Simulation(trial, services.pools[trial.dataset], Workers())
-    played = simulation.play_round()
+    simulation = Simulation(trial, services.datasets[trial.dataset], Executor())
+    played = simulation.step()
     if ray.train.get_context().get_world_rank() == 0:
         record = TrialRecord(trial=trial, rounds=[played], finished=True)
-        services.folder.commit(record, *simulation.checkpoint(), None)
+        services.folder.commit(record, simulation.learner.state(), simulation.learner.trainer.state(), {})

@@ -2,15 +2,16 @@
 
 import logging
 import os
+import re
 import tempfile
 import time
 import warnings
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from ray import tune
 
-from ral_ray.experiment.config import ResourcesConfig
+from ral_ray.experiment.sweep import Job, Step, Sweep
 from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.cluster import live_nodes, require_room
 from ral_ray.orchestration.demand import Demand
@@ -26,29 +27,20 @@ TUNE_SETTINGS = {
 }
 
 
-class Listener(Protocol):
-    def advanced(self, trial: Trial, labels_bought: int, finished: bool) -> None: ...
-
-    def interrupted(self, trial: Trial) -> None: ...
-
-    def failed(self, trial: Trial, details: str, final: bool) -> None:
-        """The last line of `details` is the reason. A `final` failure would happen again."""
-
-
 def run_trials(
-    jobs: list[tuple[Trial, bytes | None]],
+    jobs: list[Job],
     services: Services,
     demand: Demand,
-    resources: ResourcesConfig,
-    listener: Listener,
+    sweep: Sweep,
 ) -> None:
+    resources = sweep.resources
     os.environ.update(TUNE_SETTINGS)
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     gpu_bundles = [{"GPU": round(sum(group.values()), 4)} for group in demand.gpu_groups]
     placement = tune.PlacementGroupFactory([{"CPU": demand.cpus}, *gpu_bundles], strategy="STRICT_PACK")
     runner = tune.with_parameters(TrialRunner, services=services, jobs=jobs, demand=demand)
-    relay = _Relay([trial for trial, _ in jobs], listener, demand, resources.wait_seconds)
+    relay = _Relay([job.trial for job in jobs], sweep, demand, resources.wait_seconds)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
@@ -66,10 +58,10 @@ def run_trials(
 
 
 class _Relay(tune.Callback):
-    def __init__(self, trials: list[Trial], listener: Listener, demand: Demand, wait_seconds: float) -> None:
-        self._trials, self._listener, self._demand, self._wait_seconds = (
+    def __init__(self, trials: list[Trial], sweep: Sweep, demand: Demand, wait_seconds: float) -> None:
+        self._trials, self._sweep, self._demand, self._wait_seconds = (
             trials,
-            listener,
+            sweep,
             demand,
             wait_seconds,
         )
@@ -88,17 +80,18 @@ class _Relay(tune.Callback):
         self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
         self._last_heard = time.monotonic()
-        if "refusal" in result:
-            self._listener.failed(self._ours(trial), result["refusal"], final=True)
-        else:
-            self._listener.advanced(self._ours(trial), result["labels_bought"], result["done"])
+        self._sweep.heard(self._ours(trial), Step(result["labels"], result["done"], result["error"]))
 
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._last_heard = time.monotonic()
-        self._listener.interrupted(self._ours(trial))
+        self._sweep.console.print(
+            f"{self._ours(trial).name} was interrupted, and goes on from its last saved round"
+        )
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._listener.failed(self._ours(trial), Path(trial.error_file).read_text(), final=False)
+        self._sweep.failed(
+            self._ours(trial), re.sub(r"\x1b\[[0-9;]*m", "", Path(trial.error_file).read_text())
+        )
 
     def _ours(self, tune_trial: Any) -> Trial:
         return self._trials[tune_trial.config["job"]]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin_min
@@ -13,6 +14,7 @@ from sklearn.utils import murmurhash3_32
 from threadpoolctl import threadpool_limits
 
 from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.config.classifier import PretrainedConfig
 from ral_ray.features.columns import padded
 from ral_ray.features.encoders import Surprisal
 from ral_ray.features.texts import Context
@@ -24,10 +26,16 @@ MAX_CLUSTERED = 20_000  # centres come from this many random candidates; every c
 
 
 class Alps(Ranker):
+    class Settings(PretrainedConfig, Ranker.Settings):
+        model: str = Field("google/bert_uncased_L-2_H-128_A-2", description="A masked language model")
+        pick_probability: float = Field(
+            0.15, gt=0, le=1, description="Chance that a token's surprisal counts"
+        )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        classifier, alps = context.settings.classifier, context.settings.rankers.alps
-        feature = Surprisal(alps.model, classifier.max_length, classifier.precision)
+        classifier, alps = context.settings.classifier, self.settings
+        feature = Surprisal(alps.source, classifier.max_length, classifier.precision)
         table = context.texts.features(feature, "pool", context.texts.rows("pool"))
         surprisal, _ = padded(table["surprisal"])
         draws = token_draws(

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.config.section import Section
 from ral_ray.errors import UserError
 from ral_ray.features.texts import Context
 from ral_ray.util.arrays import Floats, Labels, Rows
@@ -28,10 +29,16 @@ class Question:
 class Ranker(ABC):
     """Built once per trial. It must keep nothing from round to round that changes an answer."""
 
+    class Settings(Section):
+        """Set as `rankers.NAME.KEY`, and read as `self.settings`."""
+
+    version: ClassVar[int] = 1  # raised by any change that alters its results
+    classifier_keys: ClassVar[tuple[str, ...]] = ()  # those that it reads itself, whatever the classifier is
     needs: ClassVar[tuple[Literal["probabilities", "representations"], ...]] = ()
 
     def __init__(self, context: Context) -> None:
         self.context = context
+        self.settings: Any = context.own_settings or self.Settings()
 
     @abstractmethod
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:

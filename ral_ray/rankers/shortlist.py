@@ -4,38 +4,54 @@ Read as a Gaussian process, kernel ridge regression has a covariance between any
 depend on the labels, so the effect of taking a text is known before anybody has labelled it.
 """
 
+from functools import cached_property
+
 import numpy as np
+from pydantic import Field, PositiveInt
 from scipy.linalg.blas import sger
 
-from ral_ray.classifiers.kernel.ridge import RIDGE, inverse_root, kernel
+from ral_ray.classifiers.kernel.ridge import inverse_root, kernel
 from ral_ray.classifiers.kernel.text_space import TextSpace
+from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.config.section import Section
+from ral_ray.rankers.base import Question, Ranker, best_first
 from ral_ray.util.arrays import Floats, Rows
 
-SHORTLISTED = 600
 MOST_LABELLED = 2000  # the cost is cubic in their number, so only the latest count
 
 
+class ShortlistSettings(Section):
+    shortlist: PositiveInt = Field(600, description="Candidates among which a batch is chosen one by one")
+
+    def shortlist_size(self, count: int) -> int:
+        return max(self.shortlist, 2 * count)
+
+
 class Shortlist:
-    def __init__(self, space: TextSpace, labelled: Rows, rows: Rows, references: Rows) -> None:
+    """The posterior covariance of the candidate `rows` with each other, and with some target points."""
+
+    def __init__(self, space: TextSpace, labelled: Rows, rows: Rows, targets: Rows) -> None:
         self.rows, self.taken = rows, np.zeros(len(rows), bool)
-        texts = space.points("pool", np.concatenate([rows, references]))
-        covariance = kernel(texts[: len(rows)], texts)
+        self._ridge = space.settings.ridge
+        texts = space.points("pool", np.concatenate([rows, targets]))
+        covariance = kernel(texts[: len(rows)], texts, space.settings)
         if len(labelled):
             known = space.points("pool", labelled[-MOST_LABELLED:])
-            explained = kernel(texts, known) @ inverse_root(kernel(known, known)).T
+            root = inverse_root(kernel(known, known, space.settings), self._ridge)
+            explained = kernel(texts, known, space.settings) @ root.T
             covariance -= explained[: len(rows)] @ explained.T
         # What a text teaches about itself is of no use for other texts.
-        covariance[:, len(rows) :][rows[:, None] == references] = 0
+        covariance[:, len(rows) :][rows[:, None] == targets] = 0
         self._covariance = covariance
 
     @property
     def variance(self) -> Floats:
         return np.maximum(self._covariance.diagonal(), 1e-6)
 
-    def variance_removed(self, stakes: Floats, which: slice | int = slice(None)) -> Floats:
-        """By labelling each text, summed over the references with these weights."""
-        removed = np.square(self._covariance[which, len(self.rows) :]) @ stakes
-        return (removed.T / (self.variance[which] + RIDGE)).T
+    def variance_removed(self, importance: Floats, which: slice | int = slice(None)) -> Floats:
+        """By labelling each text, summed over the targets with these weights."""
+        removed = np.square(self._covariance[which, len(self.rows) :]) @ importance
+        return (removed.T / (self.variance[which] + self._ridge)).T
 
     def take_best(self, scores: Floats) -> None:
         self.take(int(np.where(self.taken, -np.inf, scores).argmax()))
@@ -43,9 +59,27 @@ class Shortlist:
     def take(self, position: int) -> None:
         self.taken[position] = True
         row = self._covariance[position].copy()
-        scale = -1 / (self.variance[position] + RIDGE)
+        scale = -1 / (self.variance[position] + self._ridge)
         self._covariance = sger(scale, row, row[: len(self.rows)], a=self._covariance.T, overwrite_a=True).T
 
 
-def shortlist_size(count: int) -> int:
-    return max(SHORTLISTED, 2 * count)
+class VariedRanker(Ranker):
+    """Keeps near-duplicates out of a batch: a score, never negative, shrinks as similar texts are taken."""
+
+    class Settings(ShortlistSettings, Ranker.Settings):
+        pass
+
+    classifier_keys = ("model", "kernel")
+
+    @cached_property
+    def space(self) -> TextSpace:
+        return TextSpace.of(self.context)
+
+    def select(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Rows:
+        scores = self.score(question, model, rng)
+        best = best_first(scores, question)[: self.settings.shortlist_size(question.count)]
+        shortlist = Shortlist(self.space, question.labelled, question.candidates[best], best[:0])
+        per_variance = scores[best] / np.square(shortlist.variance)
+        for _ in range(question.count):
+            shortlist.take_best(per_variance * np.square(shortlist.variance))
+        return shortlist.rows[shortlist.taken]

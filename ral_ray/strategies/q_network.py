@@ -3,14 +3,14 @@
 import torch
 from torch import nn
 
-from ral_ray.experiment.config import AgentConfig
 from ral_ray.features.hardware import load_weights, seeded, weights_of
+from ral_ray.strategies.agent import NetworkSettings
 from ral_ray.util.arrays import State, part, prefixed
 from ral_ray.util.streams import stream
 
 
 class QNetwork(nn.Sequential):
-    def __init__(self, settings: AgentConfig, inputs: int, outputs: int, seed: int) -> None:
+    def __init__(self, settings: NetworkSettings, inputs: int, outputs: int, seed: int) -> None:
         with seeded(stream(seed, "q-network")):
             hidden = settings.hidden_size
             super().__init__(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))

@@ -99,7 +99,7 @@ class Tracker:
             name=trial.name,
             status="FINISHED" if record.finished else unfinished_status,
             parameters=_parameters(trial),
-            rounds=_points(record, trial.labels_to_buy(corpus.texts["pool"])),
+            rounds=_points(record, trial.labels_wanted(corpus.texts["pool"])),
             tags={
                 store.VIEW_TAG: None if trial.is_ceiling else _view(mirror, trial),
                 store.CURVE_TAG: _curve(trial),
@@ -150,7 +150,7 @@ def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:
     """
     trial = record.trial
     rounds: list[list[Point]] = []
-    step = trial.update_size or trial.method.agent.window
+    step = trial.update_size or getattr(trial.method.agent, "window", 50)
     for before, played in zip([None, *record.rounds], record.rounds, strict=False):
         if before is None or before.episode != played.episode:
             scores = {played.labels: {name: getattr(played, name) for name in SCORES}}

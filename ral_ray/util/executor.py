@@ -1,21 +1,38 @@
-"""Where a trial's trainer, rankers and agent run. Orchestration puts each in an actor of its own."""
+"""Where a trial's trainer, rankers and agent run. On Ray, a subclass gives some of them actors."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Generic, ParamSpec, TypeVar
 
-from ral_ray.util.plugins import load_class
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
 
 
-class Workers:
+@dataclass(frozen=True)
+class Future(Generic[Value]):
+    """The result of a call that may still be running elsewhere."""
+
+    value: Value  # only for use as an argument of `Executor.start`, which passes it on without waiting
+
+    def result(self) -> Value:
+        return self.value
+
+
+class Executor:
     """Runs everything in this process, one call after another."""
 
-    def hire(self, role: str, class_name: str, *arguments: Any) -> Any:
-        """An object of the class, or a stand-in for one. Roles: `trainer`, `agent`, `ranker0` and so on."""
-        return load_class(class_name, {})(*arguments)
+    def spawn(
+        self,
+        role: str,
+        factory: Callable[Arguments, Value],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Value:
+        """What the factory makes, or a proxy for it. A role is `trainer`, `agent` or a ranker's name."""
+        return factory(*args, **kwargs)
 
-    def start(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        """Calls a hired object's method. The promise that it returns may be an argument of another call."""
-        return method(*arguments)
-
-    def wait(self, promise: Any) -> Any:
-        return promise
+    def start(
+        self, method: Callable[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Value]:
+        """Calls a method of a spawned object."""
+        return Future(method(*args, **kwargs))

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +22,7 @@ from ral_ray import Campaign, UserError
 from ral_ray.campaign import intake, state
 from ral_ray.campaign.estimate import SHORTFALL, doubling_gain, estimate_f1
 from ral_ray.campaign.labels import read_labels
+from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.features.encoders import Embeddings
 
 
@@ -143,7 +143,7 @@ def test_corrections_and_new_labels_reach_the_classifier(tmp_path):
 
 
 def test_a_large_pool_is_embedded_once_and_only_in_part(tmp_path, monkeypatch, embedded):
-    monkeypatch.setattr(state, "IN_PLAY", 100)
+    monkeypatch.setattr(state, "WORKING_SET", 100)
     monkeypatch.setattr(state, "LEAST_OPEN", 25)
     monkeypatch.setattr(state, "SHARD_SIZE", 10)
     table = [row if at % 25 == 1 else row | {"labels": None} for at, row in enumerate(rows(500))]
@@ -181,11 +181,11 @@ def test_an_early_status_lists_unseen_and_weak_labels_and_guesses_no_f1(tmp_path
 
 def test_the_estimates_on_paper():
     chances = np.array([[0.9], [0.6], [0.1], [0.4]])
-    trainer = SimpleNamespace(sample=chances, left_out=chances[:3], thresholds=np.array([0.5]))
+    trainer = TrainedModel(None, None, np.array([0.5]), left_out=chances[:3], sample=chances)
     # Expected on the sample: 2 * 1.5 / (2 + 2). On the labelled texts: 3 / 3.6 expected, and 2 / 3 reached.
     found = estimate_f1(trainer, np.array([[True], [False], [False]]))
     assert found.macro_f1 == pytest.approx(0.75 + (2 / 3 - 3 / 3.6) / 4 + SHORTFALL)
-    with_half = SimpleNamespace(sample=chances, thresholds=np.array([0.0]))
+    with_half = TrainedModel(None, None, np.array([0.0]), sample=chances)
     assert doubling_gain(trainer, with_half, np.array([7])) == pytest.approx(0.75 - 4 / 6)
 
 

@@ -23,7 +23,6 @@ from small_campaigns import (
 from small_runs import FINETUNE, settings, small_bert
 
 from ral_ray import Campaign, Model, UserError, export_trial, predict_file
-from ral_ray.classifiers.trainer import Trainer
 from ral_ray.cli import main
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import summarise
@@ -31,8 +30,10 @@ from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.manifest import update_manifest
 from ral_ray.experiment.recorder import RecordedTrial
-from ral_ray.features.pool import Pool
-from ral_ray.util.executor import Workers
+from ral_ray.experiment.simulation import Dataset
+from ral_ray.features.pool import TextPool
+from ral_ray.features.texts import Texts
+from ral_ray.util.executor import Executor
 
 NEW = rows(8, start=500)
 
@@ -64,7 +65,7 @@ def test_a_model_holds_names_and_thresholds_but_no_pickle_and_no_text(exported):
     assert not [*exported.rglob("*.pyc"), *exported.rglob("presets")]
 
 
-def test_format_1_has_these_arrays(exported):
+def test_the_format_has_these_arrays(exported):
     """If this fails, stored models no longer load as they were meant: raise `FORMAT`."""
     sparse = ("names/points/terms", "basis/terms", "head/keywords/hits")
     expected = {f"{name}/{array}" for name in sparse for array in ("data", "indices", "starts", "shape")}
@@ -73,7 +74,7 @@ def test_format_1_has_these_arrays(exported):
     expected |= {"head/centroids/sums", "head/keywords/uses", "head/weights"}
     weights = load_file(exported / "weights.safetensors")
     assert set(weights) == {f"kernel/{name}" for name in expected}
-    assert (Model(exported).description.format, weights["kernel/head/weights"].shape) == (1, (12,))
+    assert (Model(exported).description.format, weights["kernel/head/weights"].shape) == (2, (12,))
 
 
 FRESH_PROCESS = """
@@ -140,7 +141,7 @@ def test_evaluate_scores_a_labelled_file_and_names_what_it_leaves_out(exported, 
 
 def test_a_newer_or_damaged_model_is_refused(exported, tmp_path):
     stored = json.loads((exported / "model.json").read_text())
-    for change, message in ({"format": 2}, "newer ral-ray"), ({}, "damaged or incomplete"):
+    for change, message in ({"format": 99}, "newer ral-ray"), ({}, "damaged or incomplete"):
         (tmp_path / "model.json").write_text(json.dumps(stored | change))
         with pytest.raises(UserError, match=message):
             Model(tmp_path)
@@ -149,13 +150,17 @@ def test_a_newer_or_damaged_model_is_refused(exported, tmp_path):
 @pytest.mark.parametrize(
     "changes",
     [
-        {},
+        {
+            "classifier": {
+                "kernel": {"rbf_sharpness": 5, "neighbours": 3, "name_offset": 1, "keyword_smoothing": 9}
+            }
+        },
         {"classifier": FINETUNE | {"head": "cnn"}},
         {"final_classifier": FINETUNE | {"recipe": "residual", "max_length": 12}},
     ],
     ids=["frozen", "paper", "final residual"],
 )
-def test_a_trials_model_predicts_as_the_trial_did(changes, tmp_path, monkeypatch):
+def test_a_trials_model_predicts_as_the_trial_did(changes, tmp_path):
     changes = {key: value | {"model": small_bert(), "precision": "fp32"} for key, value in changes.items()}
     data = write_lines(tmp_path / "data.jsonl", rows(150))
     config = settings(datasets=[str(data)], strategies=["random"], budget=15, data={"min_label_count": 1})
@@ -163,17 +168,16 @@ def test_a_trials_model_predicts_as_the_trial_did(changes, tmp_path, monkeypatch
     experiment = Experiment.model_validate(config | changes)
     corpus, folder = load_corpus(experiment.datasets[0], experiment.data), RunFolder(str(tmp_path / "run"))
     [trial] = update_manifest(folder, experiment, {"data": summarise(corpus)}).trials
-    tested, test = [], Trainer.test
-    monkeypatch.setattr(Trainer, "test", lambda trainer: tested.append(trainer) or test(trainer))
-    recorded = RecordedTrial(trial, Pool(corpus), folder, Workers())
+    recorded = RecordedTrial(trial, Dataset.of(corpus), folder, Executor())
     while not recorded.record.finished:
-        recorded.play_round()
+        recorded.step()
 
     export_trial(tmp_path / "run", "data/random-u15/seed0", tmp_path / "model")
     model, texts = Model(tmp_path / "model"), corpus.splits["test"].texts.to_pylist()
     assert model.description.kind == next(iter(changes.values()), {}).get("recipe", "frozen")
-    assert model.thresholds == pytest.approx(tested[-1].thresholds)
-    expected = tested[-1].classifier.predict("test", np.arange(len(texts)))
+    trained = recorded.simulation.learner.trainer.model()
+    assert model.thresholds == pytest.approx(trained.thresholds)
+    expected = trained.probabilities(Texts(TextPool.of(corpus)), "test", np.arange(len(texts)))
     assert model.scores(texts) == pytest.approx(expected, abs=1e-4)
 
     with pytest.raises(UserError, match="did you mean 'data/random-u15/seed0'"):

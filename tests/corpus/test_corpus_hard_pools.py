@@ -7,7 +7,7 @@ from small_runs import bought, play, trial
 
 from ral_ray.corpus.load import dataset_at, load_corpus
 from ral_ray.corpus.settings import DataConfig
-from ral_ray.experiment.config import STRATEGIES
+from ral_ray.strategies import STRATEGIES
 
 SCRIPTS = ["泵在漏水", "насос течёт", "المضخة تسرب", "पंप लीक", "🔧💧", "ปั๊มรั่ว"]
 

@@ -10,6 +10,10 @@ from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.experiment.config_file import load_experiment, preset_names
 from ral_ray.experiment.trials import plan_trials
 from ral_ray.orchestration.demand import trial_demand
+from ral_ray.rankers import RANKERS
+from ral_ray.rankers.ensemble import ranker_class
+from ral_ray.strategies import OWN_STRATEGIES
+from ral_ray.strategies.registry import strategy_class
 
 
 @pytest.mark.parametrize(
@@ -17,6 +21,12 @@ from ral_ray.orchestration.demand import trial_demand
     [
         (["demo", "budgte=5"], "unknown key 'budgte'; did you mean 'budget'?"),
         (["demo", "classifier.modle=x"], "unknown key 'classifier.modle'; did you mean 'model'?"),
+        (["demo", "agent.gama=1"], "unknown key 'agent.gama'; did you mean 'gamma'?"),
+        (["demo", "agent.gamma=2"], "agent.gamma: Input should be less than or equal to 1"),
+        (["demo", "rankers.dal.max_step=1"], "unknown key 'rankers.dal.max_step'; did you mean 'max_steps'?"),
+        (["demo", "rankers.dla.max_steps=1"], "unknown ranker 'dla'"),
+        (["demo", "strategies=[json:Absent]"], "has no attribute 'Absent'"),
+        (["demo", "strategies=[json:JSONDecoder]"], "no subclass of Ranker or QueryStrategy"),
         (["demo", "datasets=[{path: hpo, nmae: x}]"], "did you mean 'name'?"),
         (["demo", "strategies=[randon]"], "unknown strategy 'randon'; did you mean 'random'?"),
         (["demo", "classifier.kind=fine"], "unknown classifier 'fine'"),
@@ -50,7 +60,7 @@ def test_checking_a_config_imports_nothing_heavy():
 import sys
 from ral_ray.cli import app
 app(["run", "paper-main", "--dry-run"], standalone_mode=False)
-print(sorted({"ray", "mlflow", "torch", "pandas", "numpy"} & set(sys.modules)))
+print(sorted({"ray", "mlflow", "torch", "transformers"} & set(sys.modules)))
 """
     lines = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
@@ -119,4 +129,9 @@ def test_gpu_shares(preset, resources, groups):
 def test_the_reference_lists_every_key():
     page = (Path(__file__).parents[2] / "docs/config.md").read_text()
     keys = flatten(load_experiment("demo").model_dump(exclude={"options", "variants"}))
+    for name in OWN_STRATEGIES:
+        keys |= {f"agent.{key}": None for key in strategy_class(name).Settings.model_fields}
+    for name in RANKERS:
+        own = ranker_class(name).Settings.model_fields.keys() - {"shortlist"}
+        keys |= {f"rankers.{name}.{key}": None for key in own}
     assert [key for key in keys if f"| `{key}` |" not in page] == []

@@ -16,11 +16,11 @@ from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.lock import exclusive
 from ral_ray.experiment.manifest import update_manifest
 from ral_ray.experiment.recorder import RecordedTrial
+from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.store import s3_files
-from ral_ray.features.pool import Pool
 from ral_ray.reporting.publish import publish
 from ral_ray.tracking.sweeps import Tracker
-from ral_ray.util.executor import Workers
+from ral_ray.util.executor import Executor
 
 VARIANT = {"wide": {"strategy": "coinflip", "agent": {"window": 30}}}
 
@@ -31,9 +31,9 @@ def plan(folder, corpus, **changes):
 
 
 def finish(folder, corpus, trial):
-    running = RecordedTrial(trial, Pool(corpus), folder, Workers())
+    running = RecordedTrial(trial, Dataset.of(corpus), folder, Executor())
     while not running.record.finished:
-        running.play_round()
+        running.step()
     return running.record
 
 
@@ -110,7 +110,11 @@ def test_a_full_disk_loses_no_saved_round(writes_until_full, folder, corpus, mon
         finish(folder, corpus, trial)
     assert len(folder.record(trial).rounds) == writes_until_full // 2
     assert outcome(finish(folder, corpus, trial).rounds) == outcome(expected)
-    assert sorted(folder.store.names(trial.folder)) == ["checkpoint-4.safetensors", "trial.json"]
+    assert sorted(folder.store.names(trial.folder)) == [
+        "checkpoint-4.safetensors",
+        "test-predictions.safetensors",
+        "trial.json",
+    ]
 
 
 def test_the_public_tables(folder, corpus, tmp_path):
@@ -142,7 +146,7 @@ def test_a_larger_budget_is_not_compared_with_random(folder, corpus):
 def test_a_diagnostic_that_is_no_number_leaves_the_record_readable(folder, corpus):
     record = finish(folder, corpus, plan(folder, corpus)[0])
     record.rounds[0].agent["td_loss"] = math.nan
-    folder.commit(record, {}, {}, None)
+    folder.commit(record, {}, {}, {})
     assert math.isnan(folder.record(record.trial).rounds[0].agent["td_loss"])
 
 

@@ -4,11 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ral_ray.classifiers.trainer import Fit
-from ral_ray.experiment.config import AgentConfig
-from ral_ray.strategies.ral.coin import Coin
-from ral_ray.strategies.ral.dqn import Dqn
-from ral_ray.strategies.ral.replay import Replay
+from ral_ray.strategies.ral.dqn import Dqn, Replay
 from ral_ray.strategies.ral.state import ModelHistory
+from ral_ray.strategies.ral.strategy import Coin, Ral
 
 
 def fit(f1, loss=0.5, epoch_losses=()):
@@ -16,14 +14,14 @@ def fit(f1, loss=0.5, epoch_losses=()):
 
 
 def test_defaults_are_those_of_table_3():
-    agent = AgentConfig()
+    agent = Ral.Settings()
     assert (agent.gamma, agent.learning_rate, agent.batch_size, agent.hidden_size) == (0.99, 5e-4, 32, 64)
     assert (agent.epsilon_start, agent.epsilon_end, agent.epsilon_steps) == (1, 0.2, 2500)
     assert (agent.window, agent.target_update) == (50, 50)
 
 
 def test_dqn_learns_to_accept_exactly_the_good_texts():
-    agent, rng = Dqn(AgentConfig(gamma=0.5, epsilon_steps=500), width=2, seed=0), np.random.default_rng(0)
+    agent, rng = Dqn(Ral.Settings(gamma=0.5, epsilon_steps=500), width=2, seed=0), np.random.default_rng(0)
     for _ in range(1500):
         quality = rng.random()
         [accepted] = agent.act(np.array([[0, quality]], np.float32), 1, 1, 1, rng)
@@ -34,7 +32,7 @@ def test_dqn_learns_to_accept_exactly_the_good_texts():
 
 def test_dqn_waits_for_a_later_reward_and_sees_none_past_the_end():
     # Accepting at once earns 0.3 and ends the episode. Skipping leads to a text worth 1.
-    agent, rng = Dqn(AgentConfig(gamma=0.9, learning_rate=3e-3), width=2, seed=0), np.random.default_rng(0)
+    agent, rng = Dqn(Ral.Settings(gamma=0.9, learning_rate=3e-3), width=2, seed=0), np.random.default_rng(0)
     first, second = np.array([[[1, 0]], [[1, 1]]], np.float32)
     for _ in range(500):
         [accepted] = agent.act(first, 1, 1, 1, rng)
@@ -70,7 +68,7 @@ def test_model_features_lie_between_zero_and_one(rounds):
 
 @given(st.integers(0, 2**32), st.integers(1, 30))
 def test_the_coin_acts_as_an_exploring_dqn_and_stops_at_the_limit(seed, most):
-    states, exploring = np.zeros((30, 3), np.float32), Dqn(AgentConfig(epsilon_end=1), 3, 0)
+    states, exploring = np.zeros((30, 3), np.float32), Dqn(Ral.Settings(epsilon_end=1), 3, 0)
     coin, dqn = (
         agent.act(states, 99, 99, most, np.random.default_rng(seed)) for agent in (Coin(), exploring)
     )

@@ -6,15 +6,16 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from small_runs import FINETUNE, fit, play, small_bert, small_corpus, trainer, trial
+from small_runs import FINETUNE, fit, macro_f1, play, small_bert, small_corpus, trainer, trial
 
-from ral_ray.classifiers.finetune import plain as finetune
+from ral_ray.classifiers.finetune import classifier as finetune
+from ral_ray.classifiers.finetune.classifier import FineTuner
 from ral_ray.classifiers.finetune.heads import BERT_LAYOUTS, Convolutions, FirstToken, Network
-from ral_ray.classifiers.finetune.plain import FineTuned
 from ral_ray.errors import UserError
 from ral_ray.features.batches import training_batches
 from ral_ray.features.encoders import Tokens
 from ral_ray.features.models import load_encoder, load_tokenizer
+from ral_ray.features.texts import Texts
 
 
 @pytest.mark.parametrize(
@@ -23,14 +24,14 @@ from ral_ray.features.models import load_encoder, load_tokenizer
 def test_more_labels_give_a_better_classifier(classifier, corpus):
     learner = trainer(corpus, **classifier)
     fit(learner, corpus, 10)
-    before = learner.test().macro_f1
+    before = macro_f1(learner, corpus)
     fit(learner, corpus, 400)
-    assert learner.test().macro_f1 > before + 0.15
+    assert macro_f1(learner, corpus) > before + 0.15
 
 
 def test_fine_tuning_stops_early_and_keeps_the_best_epoch(corpus, monkeypatch):
-    losses, original = [], FineTuned._loss
-    monkeypatch.setattr(FineTuned, "_loss", lambda *args: losses.append(original(*args)) or losses[-1])
+    losses, original = [], FineTuner._loss
+    monkeypatch.setattr(FineTuner, "_loss", lambda *args: losses.append(original(*args)) or losses[-1])
     result = fit(
         trainer(corpus, **FINETUNE | {"epochs": 60, "patience": 2, "learning_rate": 3e-3}), corpus, 30
     )
@@ -135,3 +136,15 @@ def test_lengths_beyond_robertas_positions_and_models_with_a_decoder_are_refused
     transformers.T5Config().save_pretrained(t5 := tmp_path / "t5")
     with pytest.raises(UserError, match="has a decoder"):
         load_encoder(str(t5), torch.float32)
+
+
+@pytest.mark.parametrize("classifier", [{}, FINETUNE, FINETUNE | {"recipe": "residual"}])
+def test_a_model_is_not_changed_by_later_fits_and_predicts_new_texts_alike(classifier, corpus):
+    learner, rows = trainer(corpus, **classifier, precision="fp32"), np.arange(100)
+    fit(learner, corpus, 40)
+    early, expected = learner.model(), learner.probabilities(rows)
+    fit(learner, corpus, 90)
+    assert not np.allclose(learner.probabilities(rows), expected, atol=0.01)
+    new = Texts.new(corpus.splits["pool"].texts[:100].to_pylist())
+    for texts, split in ((learner._texts, "pool"), (new, "test")):
+        assert early.probabilities(texts, split, rows) == pytest.approx(expected, abs=2e-3)

@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from ral_ray.features.pool import Pool
-from ral_ray.features.revision import revision
+from ral_ray.features.pool import TextPool
 from ral_ray.features.shards import SHARD_SIZE
 from ral_ray.features.texts import Texts
 
@@ -27,7 +26,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def lengths(corpus, feature, rows):
-    found = Texts(Pool(corpus)).features(feature, "pool", np.array(rows))["length"].to_pylist()
+    found = Texts(TextPool.of(corpus)).features(feature, "pool", np.array(rows))["length"].to_pylist()
     assert found == [len(corpus.splits["pool"].texts[row].as_py()) for row in rows]
 
 
@@ -42,7 +41,7 @@ def test_only_the_shards_that_are_looked_at_are_computed_and_only_once(corpus):
 
 
 def test_callers_get_different_shards_and_take_over_abandoned_ones(corpus):
-    pool = Pool(corpus)
+    pool = TextPool.of(corpus)
     assert [pool.assign_rows("key", "pool", [0, 1])[0] for _ in range(3)] == [0, SHARD_SIZE, 0]
 
 
@@ -54,10 +53,3 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(corpus, cache, monkeypatc
     monkeypatch.setenv("XDG_CACHE_HOME", str(shard))
     lengths(corpus, feature, [0])
     assert len(feature.computed) == 3
-
-
-def test_a_changed_model_folder_has_another_revision(tmp_path):
-    (tmp_path / "config.json").write_text("{}")
-    before = revision.__wrapped__(str(tmp_path))
-    (tmp_path / "model.safetensors").write_bytes(b"weights")
-    assert revision.__wrapped__(str(tmp_path)) != before

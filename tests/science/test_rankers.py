@@ -15,19 +15,19 @@ from ral_ray.corpus.corpus import Split
 from ral_ray.errors import UserError
 from ral_ray.features.columns import padded
 from ral_ray.features.encoders import SubwordCounts, Surprisal
-from ral_ray.features.pool import Pool
+from ral_ray.features.pool import TextPool
 from ral_ray.rankers import RANKERS, alps, cvirs
-from ral_ray.rankers.adviser import Adviser
 from ral_ray.rankers.base import Question
+from ral_ray.rankers.ensemble import RankerWorker
 
 
-def adviser(name, corpus, **changes):
-    return Adviser(name, Pool(corpus), trial(name, **changes).method, seed=0)
+def worker(name, corpus, **changes):
+    return RankerWorker(name, TextPool.of(corpus), trial(name, **changes).method, seed=0)
 
 
-def ask(adviser, verb, candidates, count=1, labelled=(), labels=None, probabilities=None, vectors=None):
+def ask(worker, verb, candidates, count=1, labelled=(), labels=None, probabilities=None, vectors=None):
     question = Question(np.array(candidates), np.array(labelled, np.int64), labels, count)
-    return getattr(adviser, verb)(
+    return getattr(worker, verb)(
         question, ModelOutputs(0.5, probabilities, vectors), np.random.default_rng(0)
     ).values
 
@@ -43,7 +43,7 @@ def with_pool(corpus, rows, texts=None):
 def test_uncertainty_by_hand(corpus):
     # Sums of p(1 - p): 0.18, 0.25, 0.48, 0.
     probabilities = np.array([[0.9, 0.1], [0.5, 0.0], [0.4, 0.6], [1.0, 0.0]])
-    ranker = adviser("uncertainty", corpus)
+    ranker = worker("uncertainty", corpus)
     assert ask(ranker, "select", range(4), 3, probabilities=probabilities).tolist() == [2, 1, 0]
     assert ask(ranker, "rank", range(4), probabilities=probabilities).tolist() == [0.5, 0.75, 1, 0.25]
 
@@ -53,8 +53,8 @@ def test_subword_by_hand(corpus):
     texts = ["the cat sat", "tokenizer", "the embeddings of a tokenizer for the cat"]
     assert SubwordCounts(small_bert()).compute(texts).to_pydict() == {"pieces": [0, 2, 6], "words": [3, 1, 8]}
     three = with_pool(corpus, np.arange(3), texts)
-    assert ask(adviser("subword", three), "select", range(3), 3).tolist() == [2, 1, 0]
-    per_word = adviser("subword", three, rankers={"subword": {"per_word": True}})
+    assert ask(worker("subword", three), "select", range(3), 3).tolist() == [2, 1, 0]
+    per_word = worker("subword", three, rankers={"subword": {"per_word": True}})
     assert ask(per_word, "select", range(3), 3).tolist() == [1, 2, 0]
 
 
@@ -67,7 +67,7 @@ def test_cvirs_by_hand(corpus):
     labels = np.array([[1, 1, 0, 0], [0, 0, 0, 0]], bool)
     first = (2 * 1.5 - (2 - 0.75 * log2(3)) - 1) / 1.5
     assert cvirs.inconsistency(probabilities >= 0.5, labels) == pytest.approx([(first + 1) / 2, 0.5, 1])
-    picks = ask(adviser("cvirs", corpus), "select", range(3), 3, [3, 4], labels, probabilities)
+    picks = ask(worker("cvirs", corpus), "select", range(3), 3, [3, 4], labels, probabilities)
     assert picks.tolist() == [2, 1, 0]
 
 
@@ -122,7 +122,7 @@ def test_alps_refuses_a_model_without_a_language_head(tmp_path):
 def test_dal_picks_from_a_cluster_that_the_labelled_set_lacks(corpus):
     vectors = np.random.default_rng(0).normal(size=(500, 8)).astype(np.float32)
     vectors[450:] += 5
-    ranker = adviser("dal", corpus, rankers={"dal": {"max_steps": 200, "sub_batches": 1}})
+    ranker = worker("dal", corpus, rankers={"dal": {"max_steps": 200, "sub_batches": 1}})
     assert ask(ranker, "select", range(100, 500), 10, range(100), vectors=vectors).min() >= 450
 
 
@@ -132,7 +132,7 @@ def test_dal_counts_earlier_picks_as_labelled(corpus):
     vectors = np.array([[0.0]] * 10 + [[9.0]] * 10 + [[-3.0]] * 10, np.float32)
 
     def picked(parts):
-        ranker = adviser("dal", corpus, rankers={"dal": {"max_steps": 200, "sub_batches": parts}})
+        ranker = worker("dal", corpus, rankers={"dal": {"max_steps": 200, "sub_batches": parts}})
         return vectors[ask(ranker, "select", range(10, 30), 2, range(10), vectors=vectors), 0].tolist()
 
     assert picked(1) == [9, 9]
@@ -145,7 +145,7 @@ def test_the_same_texts_are_picked_when_the_rows_are_shuffled(name, corpus):
     probabilities, vectors = rng.random((200, width)), rng.normal(size=(200, 8)).astype(np.float32)
     labels, picks = rng.random((20, width)) < 0.3, []
     for order in (np.arange(200), rng.permutation(200)):
-        ranker = adviser(name, with_pool(corpus, order), classifier={"precision": "fp32"})
+        ranker = worker(name, with_pool(corpus, order), classifier={"precision": "fp32"})
         row_of = np.argsort(order)
         rows = ask(
             ranker, "select", row_of[20:], 12, row_of[:20], labels, probabilities[order], vectors[order]

@@ -18,11 +18,11 @@ from ral_ray.classifiers.trainer import Trainer
 from ral_ray.config.section import merge
 from ral_ray.corpus.load import load_corpus
 from ral_ray.experiment.config import Experiment
-from ral_ray.experiment.simulation import Simulation
+from ral_ray.experiment.simulation import Dataset, Oracle, Simulation
 from ral_ray.experiment.trials import plan_trials
-from ral_ray.features.pool import Pool
+from ral_ray.features.pool import TextPool
 from ral_ray.features.texts import Context, Texts
-from ral_ray.util.executor import Workers
+from ral_ray.util.executor import Executor
 
 FINETUNE = {"kind": "finetune", "recipe": "paper", "epochs": 2, "learning_rate": 1e-3}
 
@@ -59,11 +59,16 @@ def small_corpus(**data):
 
 
 def context(corpus, **classifier):
-    return Context(Texts(Pool(corpus)), trial("random", classifier=classifier).method, 0)
+    return Context(Texts(TextPool.of(corpus)), trial("random", classifier=classifier).method, 0)
 
 
 def trainer(corpus, **classifier):
-    return Trainer(Pool(corpus), trial("random", classifier=classifier).method, 0)
+    validation = corpus.splits["validation"].labels.toarray()
+    return Trainer(TextPool.of(corpus), trial("random", classifier=classifier).method, 0, validation)
+
+
+def macro_f1(trainer, corpus):
+    return Oracle(corpus).score(trainer.predict("test")).macro_f1
 
 
 def fit(trainer, corpus, count):
@@ -73,9 +78,9 @@ def fit(trainer, corpus, count):
 
 def play(trial, corpus):
     """All rounds of a trial, in this process."""
-    simulation, rounds = Simulation(trial, Pool(corpus), Workers()), []
-    while not simulation.finished:
-        rounds.append(simulation.play_round())
+    simulation, rounds = Simulation(trial, Dataset.of(corpus), Executor()), []
+    while not simulation.learner.finished:
+        rounds.append(simulation.step())
     return rounds
 
 

@@ -16,7 +16,7 @@ from ral_ray.features.hardware import autocast, device
 from ral_ray.util.arrays import Floats, Labels, Rows
 
 if TYPE_CHECKING:  # so that the GPU benchmark runs on a host without pydantic
-    from ral_ray.experiment.config import ClassifierConfig
+    from ral_ray.config.classifier import ClassifierConfig
 
 
 @dataclass(frozen=True)

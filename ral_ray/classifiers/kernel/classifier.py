@@ -1,23 +1,25 @@
 """The default classifier: a kernel head on the cached embeddings of an encoder that is never trained."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ral_ray.classifiers.base import Classifier, Portable, Training
+from ral_ray.classifiers.base import Estimator, FittedModel, Training
+from ral_ray.classifiers.calibration import with_left_out
 from ral_ray.classifiers.kernel.evidence import NameMatch, Names
 from ral_ray.classifiers.kernel.head import KernelHead
 from ral_ray.classifiers.kernel.ridge import kernel, solve_ridge
 from ral_ray.classifiers.kernel.text_space import Points, Projection, TextSpace
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.features.shards import shards_holding
-from ral_ray.features.texts import Context
-from ral_ray.util.arrays import Floats, Labels, Rows, State
+from ral_ray.features.texts import Context, Texts
+from ral_ray.util.arrays import Floats, Labels, Rows, State, pack, prefixed
 from ral_ray.util.streams import stream
 
-MAX_BASIS = 3000  # beyond this many labelled texts, a fit grows only linearly with their number
 MAX_KEPT_BYTES = 2**30
 
 
@@ -25,118 +27,146 @@ MAX_KEPT_BYTES = 2**30
 class _Shard:
     points: Points
     match: NameMatch
-    prior: Floats
     kernel: Floats  # against the first texts of the basis; a round adds only the new texts' columns
-    probabilities: Floats | None = None  # under the present fit
+    predicted: tuple[Floats, Floats] | None = None  # the weights of the last fit to ask, and its answer
 
     @property
     def size_in_bytes(self) -> int:
-        return self.points.embeddings.nbytes + 4 * self.prior.nbytes + self.kernel.nbytes
+        return self.points.embeddings.nbytes + 4 * self.match.prior.nbytes + self.kernel.nbytes
 
 
-@dataclass(frozen=True)
-class FittedKernel:
-    """A fit on its own, for texts from outside the corpus."""
+class _Shards:
+    """Remembers what fits can share, for as long as their basis only grows. It changes no result."""
 
-    projection: Projection
-    names: Names
-    basis: Points
-    weights: Floats
-    head: KernelHead
-
-    def __call__(self, embeddings: pa.Table, counts: pa.Table) -> Floats:
-        points = self.projection(embeddings, counts)
-        match = self.names(points)
-        return self.head(points, match, match.prior + kernel(points, self.basis) @ self.weights)
-
-
-class KernelClassifier(Classifier):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._space = TextSpace(context)
-        self._names = Names.fit(self._space)
-        self._rows: Rows = np.empty(0, np.int64)
-        self._columns: Floats = np.empty((0, 0), np.float32)  # the labelled texts' kernel against the basis
+    def __init__(self, space: TextSpace, names: Names) -> None:
+        self.space, self._names = space, names
         self._kept: dict[tuple[SplitName, int], _Shard] = {}
 
-    def fit(self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator) -> Training:
-        return Training(left_out=self._fit(rows, labels))
-
-    def predict(self, split: SplitName, rows: Rows) -> Floats:
-        return self._gather(split, rows, self._probabilities)
-
-    def represent(self, rows: Rows) -> Floats:
-        return self._space.points("pool", rows).embeddings
-
-    def state(self) -> State:
-        """A fit depends on nothing else, and repeating it is quicker than saving it every round."""
-        return {"rows": self._rows, "labels": self._labels}
-
-    def restore(self, state: State) -> None:
-        self._fit(state["rows"], state["labels"])
-
-    def portable(self) -> Portable:
-        return Portable(
-            FittedKernel(self._space.projection, self._names, self._basis, self._weights, self._head)
-        )
-
-    def _fit(self, rows: Rows, labels: Labels) -> Floats:
-        points = self._space.points("pool", rows)
-        self._take_on(rows, points)
-        self._labels, prior = labels, self._names(points).prior
-        self._weights, left_out = solve_ridge(self._columns, labels - prior)
-        left_out += prior
-        sample_scores = self._gather("pool", self._space.sample, self._scores)
-        in_sample = rows < len(sample_scores)
-        sample_scores[rows[in_sample]] = left_out[in_sample]
-        rng = stream(self.context.seed, "negatives", len(rows))
-        self._head, probabilities = KernelHead.fit(points, labels, self._names, left_out, sample_scores, rng)
-        return probabilities
-
-    def _take_on(self, rows: Rows, points: Points) -> None:
-        """Keeps the kernel values of earlier fits, if the new rows only add to theirs."""
-        if not np.array_equal(rows[: len(self._rows)], self._rows):
-            self._kept.clear()
-            self._columns = self._columns[:0, :0]
-        self._rows, self._basis = rows, points[:MAX_BASIS]
-        self._basis_from: dict[int, Points] = {}
-        known = len(self._columns)
-        self._columns = np.vstack(
-            [self._widened(self._columns, points[:known]), kernel(points[known:], self._basis)]
-        )
-        while sum(shard.size_in_bytes for shard in self._kept.values()) > MAX_KEPT_BYTES:
-            self._kept.popitem()
-        for shard in self._kept.values():
-            shard.probabilities = None
-
-    def _widened(self, columns: Floats, points: Points) -> Floats:
-        if (known := columns.shape[1]) == len(self._basis):
-            return columns
-        if known not in self._basis_from:
-            self._basis_from[known] = self._basis[known:]
-        return np.hstack([columns, kernel(points, self._basis_from[known])])
-
-    def _scores(self, shard: _Shard) -> Floats:
-        shard.kernel = self._widened(shard.kernel, shard.points)
-        return shard.prior + shard.kernel @ self._weights
-
-    def _probabilities(self, shard: _Shard) -> Floats:
-        if shard.probabilities is None:
-            shard.probabilities = self._head(shard.points, shard.match, self._scores(shard))
-        return shard.probabilities
-
-    def _gather(self, split: SplitName, rows: Rows, of_shard: Callable[[_Shard], Floats]) -> Floats:
+    def gather(self, split: SplitName, rows: Rows, of_shard: Callable[[_Shard], Floats]) -> Floats:
         """Whole shards are computed, so that a text's values never depend on the company it is asked in."""
-        self._space.prepare(split, rows)
+        while self._size_in_bytes > MAX_KEPT_BYTES:
+            self._kept.popitem()
+        self.space.prepare(split, rows)
         numbers, positions = shards_holding(rows)
         return np.concatenate([of_shard(self._shard(split, number)) for number in numbers])[positions]
+
+    @property
+    def _size_in_bytes(self) -> int:
+        return sum(shard.size_in_bytes for shard in self._kept.values())
 
     def _shard(self, split: SplitName, number: int) -> _Shard:
         if (split, number) in self._kept:
             return self._kept[split, number]
-        points = self._space.shard(split, number)
-        match = self._names(points)
-        shard = _Shard(points, match, match.prior, np.empty((len(points), 0), np.float32))
-        if sum(kept.size_in_bytes for kept in self._kept.values()) < MAX_KEPT_BYTES:
+        points = self.space.shard(split, number)
+        shard = _Shard(points, self._names(points), np.empty((len(points), 0), np.float32))
+        if self._size_in_bytes < MAX_KEPT_BYTES:
             self._kept[split, number] = shard
         return shard
+
+
+@dataclass(frozen=True)
+class _Basis:
+    """The texts that the regression weighs."""
+
+    points: Points
+    names: Names
+    _tails: dict[int, Points] = field(default_factory=dict)
+
+    def widen(self, columns: Floats, texts: Points) -> Floats:
+        """The kernel of the texts against all of the basis, given its first columns."""
+        if (known := columns.shape[1]) >= len(self.points):
+            return columns
+        if known not in self._tails:
+            self._tails[known] = self.points[known:]
+        return np.hstack([columns, kernel(texts, self._tails[known], self.names.settings)])
+
+    def scores(self, shard: _Shard, weights: Floats) -> Floats:
+        shard.kernel = self.widen(shard.kernel, shard.points)
+        return shard.match.prior + shard.kernel[:, : len(weights)] @ weights
+
+
+@dataclass(frozen=True)
+class KernelModel(FittedModel):
+    """An exported model's arrays are named after these fields."""
+
+    settings: ClassifierConfig
+    projection: Projection
+    names: Names
+    basis: Points
+    weights: Floats  # basis x labels
+    head: KernelHead
+    # Only while the corpus is at hand: the labelled rows with their labels, and what earlier fits computed.
+    _labelled: State = field(default_factory=dict)
+    _shards: _Shards | None = None
+
+    def predict(self, texts: Texts, split: SplitName, rows: Rows) -> Floats:
+        return self._shards_of(texts).gather(split, rows, self._probabilities)
+
+    def represent(self, texts: Texts, rows: Rows) -> Floats:
+        return self._shards_of(texts).space.points("pool", rows).embeddings
+
+    def state(self) -> State:
+        """A fit depends on nothing else, and repeating it is quicker than saving it every round."""
+        return self._labelled
+
+    def arrays(self) -> State:
+        return prefixed("kernel", pack(self))
+
+    @cached_property
+    def _basis(self) -> _Basis:
+        return _Basis(self.basis, self.names)
+
+    def _shards_of(self, texts: Texts) -> _Shards:
+        if self._shards and self._shards.space.texts is texts:
+            return self._shards
+        return _Shards(TextSpace(texts, self.settings, self.projection), self.names)
+
+    def _probabilities(self, shard: _Shard) -> Floats:
+        if shard.predicted is None or shard.predicted[0] is not self.weights:
+            scores = self._basis.scores(shard, self.weights)
+            shard.predicted = self.weights, self.head(shard.points, shard.match, scores)
+        return shard.predicted[1]
+
+
+class KernelClassifier(Estimator):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._space = TextSpace.of(context)
+        self._names = Names.fit(self._space)
+        self._start_over()
+
+    def fit(
+        self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator, previous: Any
+    ) -> tuple[KernelModel, Training]:
+        return self._fit(rows, labels)
+
+    def restore(self, state: State) -> KernelModel:
+        return self._fit(state["rows"], state["labels"])[0]
+
+    def _start_over(self) -> None:
+        self._rows: Rows = np.empty(0, np.int64)
+        self._columns: Floats = np.empty((0, 0), np.float32)  # those rows' kernel against the basis
+        self._shards = _Shards(self._space, self._names)
+
+    def _fit(self, rows: Rows, labels: Labels) -> tuple[KernelModel, Training]:
+        space, names, settings = self._space, self._names, self.context.settings.classifier
+        if not np.array_equal(rows[: len(self._rows)], self._rows):
+            self._start_over()
+        points, known = space.points("pool", rows), len(self._rows)
+        basis = _Basis(points[: settings.kernel.max_basis], names)
+        new_rows = kernel(points[known:], basis.points, settings.kernel)
+        self._rows, self._columns = rows, np.vstack([basis.widen(self._columns, points[:known]), new_rows])
+
+        prior = names(points).prior
+        weights, left_out = solve_ridge(self._columns, labels - prior, settings.kernel.ridge)
+        left_out += prior
+        sample = self._shards.gather("pool", space.sample, lambda shard: basis.scores(shard, weights))
+        rng = stream(self.context.seed, "negatives", len(rows))
+        head, probabilities = KernelHead.fit(
+            points, labels, names, left_out, with_left_out(sample, rows, left_out), rng
+        )
+        labelled: State = {"rows": rows, "labels": labels}
+        model = KernelModel(
+            settings, space.projection, names, basis.points, weights, head, labelled, self._shards
+        )
+        return model, Training(left_out=probabilities)

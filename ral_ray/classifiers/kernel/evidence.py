@@ -11,19 +11,15 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from ral_ray.classifiers.kernel.text_space import Points, TextSpace
+from ral_ray.config.classifier import KernelConfig
 from ral_ray.util.arrays import Floats, Labels
-
-NAME_WEIGHT = 2  # in a centroid, a label's name counts as this many examples
 
 
 @dataclass(frozen=True)
 class NameMatch:
     closeness: Floats  # in standard deviations over the pool
     shared_terms: Floats
-
-    @property
-    def prior(self) -> Floats:
-        return 0.2 * expit(2 * (self.closeness - 3.3)) + 0.05 * np.minimum(2 * self.shared_terms, 1)
+    prior: Floats  # the score that the kernel's regression corrects
 
 
 @dataclass(frozen=True)
@@ -33,16 +29,20 @@ class Names:
     points: Points
     mean: Floats
     spread: Floats
+    settings: KernelConfig
 
     @classmethod
     def fit(cls, space: TextSpace) -> "Names":
         names = space.names()
         closeness, _ = names.cosines(space.points("pool", space.sample))
-        return cls(names, closeness.mean(0), closeness.std(0) + 1e-3)
+        return cls(names, closeness.mean(0), closeness.std(0) + 1e-3, space.settings)
 
     def __call__(self, texts: Points) -> NameMatch:
         closeness, shared_terms = self.points.cosines(texts)
-        return NameMatch((closeness - self.mean) / self.spread, shared_terms)
+        closeness, settings = (closeness - self.mean) / self.spread, self.settings
+        prior = settings.name_prior * expit(settings.name_slope * (closeness - settings.name_offset))
+        prior += settings.name_terms_prior * np.minimum(2 * shared_terms, 1)
+        return NameMatch(closeness, shared_terms, prior)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Centroids:
 
     @classmethod
     def fit(cls, texts: Points, labels: Labels, names: Names) -> "Centroids":
-        return cls(labels.T.astype(np.float32) @ texts.embeddings + NAME_WEIGHT * names.points.embeddings)
+        examples = labels.T.astype(np.float32) @ texts.embeddings
+        return cls(examples + names.settings.name_examples * names.points.embeddings)
 
     def __call__(self, texts: Points, own: Labels | None = None) -> Floats:
         products, squares = texts.embeddings @ self.sums.T, np.square(self.sums).sum(1)
@@ -68,12 +69,14 @@ class Keywords:
 
     hits: csr_array  # terms x labels
     uses: Floats  # for each entry of `hits`, the texts that have its term
+    settings: KernelConfig
 
     @classmethod
-    def fit(cls, texts: Points, labels: Labels) -> "Keywords":
+    def fit(cls, texts: Points, labels: Labels, settings: KernelConfig) -> "Keywords":
         holders = texts.terms.sign().T.tocsr()
         hits = holders @ csr_array(labels, dtype=np.float32)
-        return cls(hits, np.repeat(np.diff(holders.indptr), np.diff(hits.indptr)).astype(np.float32))
+        uses = np.repeat(np.diff(holders.indptr), np.diff(hits.indptr))
+        return cls(hits, uses.astype(np.float32), settings)
 
     def __call__(self, texts: Points, own: Labels | None = None) -> Floats:
         present = texts.terms.sign()
@@ -87,5 +90,5 @@ class Keywords:
         return self._cubed_precisions(0, 0)
 
     def _cubed_precisions(self, own_hit: int, own_use: int) -> csr_array:
-        precisions = (self.hits.data - own_hit) / (self.uses - own_use + 2)
+        precisions = (self.hits.data - own_hit) / (self.uses - own_use + self.settings.keyword_smoothing)
         return csr_array((precisions**3, self.hits.indices, self.hits.indptr), self.hits.shape)

@@ -1,8 +1,8 @@
 """Turns the kernel's scores and the other evidence into calibrated probabilities.
 
-One logistic regression, shared by all labels, weighs the clues. It learns from the labelled texts' clues
+One logistic regression, shared by all labels, weighs the features. It learns from the labelled texts,
 with each text left out in turn, so it needs no validation set, and finds out by itself how much the label
-names are worth. No clue says how many examples a label has: left out, that would give the answer away.
+names are worth. No feature says how many examples a label has: left out, that would give the answer away.
 """
 
 from dataclasses import dataclass, replace
@@ -47,26 +47,27 @@ class KernelHead:
             scales=label_scales(sample_scores),
             examples=labels.sum(0, dtype=np.float32),
             centroids=Centroids.fit(texts, labels, names),
-            keywords=Keywords.fit(texts, labels),
+            keywords=Keywords.fit(texts, labels, names.settings),
             weights=np.array(list(STARTING_WEIGHTS.values()), np.float32),
         )
-        clues = head._clues(texts, names(texts), left_out_scores, labels)
-        chance = np.where(labels | (clues["scaled"] > CLEAR_NEGATIVE), 1, NEGATIVES_SAMPLED / labels.size)
+        features = head._features(texts, names(texts), left_out_scores, labels)
+        chance = np.where(labels | (features["scaled"] > CLEAR_NEGATIVE), 1, NEGATIVES_SAMPLED / labels.size)
         kept = rng.random(labels.shape) < chance
-        design = np.column_stack([clues[name][kept] for name in STARTING_WEIGHTS])
-        weights = fit_logistic(design, labels[kept], np.maximum(1 / chance[kept], 1), head.weights)
+        design = np.column_stack([features[name][kept] for name in STARTING_WEIGHTS])
+        importance = np.maximum(1 / chance[kept], 1)
+        weights = fit_logistic(design, labels[kept], importance, head.weights, names.settings.head_penalty)
         head = replace(head, weights=weights)
-        return head, head._weigh(clues)
+        return head, head._weigh(features)
 
     def __call__(self, texts: Points, match: NameMatch, scores: Floats) -> Floats:
-        return self._weigh(self._clues(texts, match, scores))
+        return self._weigh(self._features(texts, match, scores))
 
-    def _weigh(self, clues: dict[str, Floats]) -> Floats:
+    def _weigh(self, features: dict[str, Floats]) -> Floats:
         return expit(
-            sum(weight * clues[name] for name, weight in zip(STARTING_WEIGHTS, self.weights, strict=True))
+            sum(weight * features[name] for name, weight in zip(STARTING_WEIGHTS, self.weights, strict=True))
         )
 
-    def _clues(
+    def _features(
         self, texts: Points, match: NameMatch, scores: Floats, own: Labels | None = None
     ) -> dict[str, Floats]:
         scaled, centroid = scores / self.scales, self.centroids(texts, own)

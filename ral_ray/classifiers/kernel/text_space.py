@@ -7,15 +7,14 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
+from ral_ray.config.classifier import ClassifierConfig, KernelConfig
 from ral_ray.features.columns import values_and_lengths
 from ral_ray.features.encoders import Embeddings
-from ral_ray.features.shards import SAMPLE_SIZE, SHARD_SIZE, TextSet, shards_holding
+from ral_ray.features.shards import SAMPLE_SIZE, SHARD_SIZE, WORKING_SET, TextSet, shards_holding
 from ral_ray.features.terms import TERM_BUCKETS, TermCounts
-from ral_ray.features.texts import Context
+from ral_ray.features.texts import Context, Texts
 from ral_ray.util.arrays import Floats, Rows
 
-TERM_SAMPLE_SIZE = 40 * SHARD_SIZE  # rare terms need a larger sample, and counting them is cheap
-NEIGHBOURS, NEIGHBOURS_WEIGHT = 10, 0.3
 SHARDS_KEPT = 128
 
 # On this grid a dot product of unit vectors is exact in float32. A cosine then does not depend on the
@@ -55,13 +54,14 @@ class Projection:
     centre: Floats
     anchors: Floats  # the sample's embeddings
     idf: Floats
+    settings: KernelConfig
 
     @classmethod
-    def fit(cls, embeddings: pa.Table, counts: pa.Table) -> "Projection":
+    def fit(cls, embeddings: pa.Table, counts: pa.Table, settings: KernelConfig) -> "Projection":
         vectors, terms = _unit_vectors(embeddings), _count_matrix(counts)
         centre, frequency = vectors.mean(0), np.bincount(terms.indices, minlength=TERM_BUCKETS)
         idf = np.log((1 + terms.shape[0]) / (1 + frequency)) + 1
-        return cls(centre, _on_grid(vectors - centre), idf.astype(np.float32))
+        return cls(centre, _on_grid(vectors - centre), idf.astype(np.float32), settings)
 
     def __call__(self, embeddings: pa.Table, counts: pa.Table) -> Points:
         terms = _count_matrix(counts)
@@ -73,29 +73,38 @@ class Projection:
         """Unlabelled neighbours keep a text's topic and average away its wording."""
         distances = -(vectors @ self.anchors.T)
         distances[distances < -0.99] = 1  # a text is not its own neighbour
-        count = min(NEIGHBOURS, len(self.anchors))
+        count = min(self.settings.neighbours, len(self.anchors))
         nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        return _on_grid(vectors + NEIGHBOURS_WEIGHT * self.anchors[nearest].mean(1))
+        return _on_grid(vectors + self.settings.neighbours_weight * self.anchors[nearest].mean(1))
 
 
 class TextSpace:
-    """The points of a corpus's texts."""
+    """The points of some texts, under a given projection or else one that is fitted to their pool."""
 
-    def __init__(self, context: Context) -> None:
-        settings = context.settings.classifier
-        self._texts = texts = context.texts
-        self._embeddings = Embeddings(settings.model, settings.max_length, settings.precision)
-        pool = texts.rows("pool")
-        self.sample = pool[:SAMPLE_SIZE]
-        self.projection = Projection.fit(
+    def __init__(
+        self, texts: Texts, settings: ClassifierConfig, projection: Projection | None = None
+    ) -> None:
+        self.texts, self.settings = texts, settings.kernel
+        self._embeddings = Embeddings(settings.source, settings.max_length, settings.precision)
+        self.projection = projection or Projection.fit(
             texts.features(self._embeddings, "pool", self.sample),
-            texts.features(TermCounts(), "pool", pool[:TERM_SAMPLE_SIZE]),
+            # Rare terms need a larger sample, and counting them is cheap.
+            texts.features(TermCounts(), "pool", texts.rows("pool")[:WORKING_SET]),
+            settings.kernel,
         )
         self.shard = lru_cache(SHARDS_KEPT)(self._shard)
 
+    @classmethod
+    def of(cls, context: Context) -> "TextSpace":
+        return cls(context.texts, context.settings.classifier)
+
+    @property
+    def sample(self) -> Rows:
+        return self.texts.rows("pool")[:SAMPLE_SIZE]
+
     def prepare(self, split: TextSet, rows: Rows) -> None:
         """Asking for all shards at once lets concurrent trials divide them, not each compute the same."""
-        self._texts.prepare(self._embeddings, split, rows)
+        self.texts.prepare(self._embeddings, split, rows)
 
     def points(self, split: TextSet, rows: Rows) -> Points:
         self.prepare(split, rows)
@@ -106,13 +115,13 @@ class TextSpace:
         return Points.join(parts)[np.argsort(order)]
 
     def names(self) -> Points:
-        return self.points("label_names", self._texts.rows("label_names"))
+        return self.points("label_names", self.texts.rows("label_names"))
 
     def _shard(self, split: TextSet, number: int) -> Points:
-        rows = self._texts.rows(split)[number * SHARD_SIZE : (number + 1) * SHARD_SIZE]
+        rows = self.texts.rows(split)[number * SHARD_SIZE : (number + 1) * SHARD_SIZE]
         return self.projection(
-            self._texts.features(self._embeddings, split, rows),
-            self._texts.features(TermCounts(), split, rows),
+            self.texts.features(self._embeddings, split, rows),
+            self.texts.features(TermCounts(), split, rows),
         )
 
 

@@ -1,5 +1,6 @@
-"""Deep Q-learning over two actions: skip a text (0) or buy its labels (1)."""
+"""Deep Q-learning over two actions: skip a text (0) or have it labelled (1)."""
 
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,51 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from ral_ray.experiment.config import AgentConfig
 from ral_ray.features.hardware import one_thread
 from ral_ray.strategies.q_network import QNetwork
-from ral_ray.strategies.ral.replay import Replay
-from ral_ray.strategies.ral.state import BUDGET_COLUMN
+from ral_ray.strategies.ral.state import BUDGET_COLUMN, DqnSettings
 from ral_ray.util.arrays import Floats, Rows, State, part, prefixed
 
 
+@dataclass
+class Replay:
+    """The replay memory: steps in the order taken, so that a step's successor is the next row."""
+
+    states: Floats
+    actions: NDArray[Any]
+    rewards: Floats  # steps past its end still wait for their reward
+    terminal: NDArray[np.bool_]
+
+    @classmethod
+    def empty(cls, width: int) -> "Replay":
+        return cls(np.empty((0, width), np.float32), np.empty(0, np.int64), np.empty(0), np.empty(0, bool))
+
+    def add_steps(self, states: Floats, actions: NDArray[Any]) -> None:
+        self.states = np.concatenate([self.states, states])
+        self.actions = np.concatenate([self.actions, actions])
+
+    def add_reward(self, reward: float, ends_episode: bool, capacity: int) -> int:
+        """Splits the reward evenly over the steps that wait for one, and says how many those were."""
+        waiting = len(self.actions) - len(self.rewards)
+        self.rewards = np.concatenate([self.rewards, np.full(waiting, reward / waiting)])[-capacity:]
+        self.terminal = np.concatenate([self.terminal, [False] * (waiting - 1) + [ends_episode]])[-capacity:]
+        self.states, self.actions = self.states[-capacity:], self.actions[-capacity:]
+        return waiting
+
+    @property
+    def complete(self) -> int:
+        """How many steps can be learned from. The newest has no successor yet, unless it needs none."""
+        return len(self.rewards) - (not self.terminal[-1])
+
+    def successors(self, steps: Rows) -> Floats:
+        return self.states[np.minimum(steps + 1, len(self.states) - 1)]
+
+    def state(self) -> State:
+        return asdict(self)
+
+
 class Dqn:
-    def __init__(self, settings: AgentConfig, width: int, seed: int) -> None:
+    def __init__(self, settings: DqnSettings, width: int, seed: int) -> None:
         self._settings = settings
         self._online, self._target = (QNetwork(settings, width, 2, seed) for _ in range(2))
         self._replay = Replay.empty(width)

@@ -1,22 +1,26 @@
-"""The agent's state (section 3.2 of the 2023 paper). Every feature lies in [0, 1]."""
+"""The agent's settings (Table 3 of the 2023 paper) and state (section 3.2), whose features lie in [0, 1]."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pydantic import Field, PositiveInt
 
 from ral_ray.classifiers.trainer import Fit
-from ral_ray.experiment.config import Method
+from ral_ray.config.section import Share
+from ral_ray.strategies.agent import NetworkSettings
 from ral_ray.util.arrays import Floats
 
 RECENT_ROUNDS = 5
+SHARED_FEATURES = ("budget", "loss", "loss_slope", "mean_f1", "reward")
 BUDGET_COLUMN = 0
 
 
-def feature_names(settings: Method, label_keys: list[str]) -> list[str]:
-    if settings.strategy == "ral-plus":
-        return ["variance", *settings.ranker_names]
-    predictions = [f"p({key})" for key in label_keys] if settings.agent.class_predictions else []
-    return ["budget", "loss", "loss_slope", "mean_f1", "reward", *settings.ranker_names, *predictions]
+class DqnSettings(NetworkSettings):
+    gamma: Share = Field(0.99, description="Discount of future rewards")
+    target_update: PositiveInt = Field(50, description="Gradient steps between copies to the target network")
+    epsilon_start: Share = Field(1.0, description="First chance of a random action")
+    epsilon_end: float = Field(0.2, gt=0, le=1, description="Last chance of a random action")
+    epsilon_steps: PositiveInt = Field(2500, description="Steps from the first chance to the last")
 
 
 @dataclass(frozen=True)

@@ -9,37 +9,43 @@ from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.lock import exclusive
-from ral_ray.experiment.manifest import started_trials, update_manifest
-from ral_ray.experiment.trials import plan_trials
-from ral_ray.features.revision import revision
+from ral_ray.experiment.manifest import as_begun, check_settings, traced_trials, update_manifest
+from ral_ray.experiment.sweep import Sweep
+from ral_ray.experiment.trials import Trial, plan_trials
+from ral_ray.features.encoders import check_encoder
 from ral_ray.orchestration.launcher import cluster_plan
 from ral_ray.reporting.console import results_table
 from ral_ray.reporting.publish import publish
+from ral_ray.strategies.registry import borrowed_keys
 from ral_ray.util.plugins import is_plugin
-from ral_ray.util.process import keep_ray_on_loopback, silence_libraries
+from ral_ray.util.process import keep_ray_on_loopback, sigterm_as_ctrl_c, silence_libraries
 
 
-def run_experiment(experiment: Experiment, console: Console) -> None:
+@sigterm_as_ctrl_c()
+def run_experiment(
+    experiment: Experiment, console: Console, local: bool = False, rerun: bool = False
+) -> None:
+    """`local` runs it in this process. `rerun` replaces the trials whose model or code has changed."""
     silence_libraries()
-    plan = cluster_plan()
-    if plan.on_loopback:
-        keep_ray_on_loopback()
     folder = RunFolder(experiment.output)
-    started_trials(folder, experiment)  # refuses a changed setting before the data is read
-    _check_models(experiment)
+    experiment = as_begun(folder, experiment)
+    # What can be refused is, before the data is read.
+    check_settings(folder, experiment)
+    _check_models(traced_trials(folder, experiment, rerun)[0])
     corpora = _load_corpora(experiment, console)
 
     # Ray and MLflow read their switches as they are imported.
-    from ral_ray.orchestration.sweep import Sweep
     from ral_ray.tracking.sweeps import Tracker
 
+    kind = Sweep if local else _ray_sweep()
     with exclusive(folder.store):
-        manifest = update_manifest(
-            folder, experiment, {name: summarise(corpus) for name, corpus in corpora.items()}
-        )
+        summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
+        manifest = update_manifest(folder, experiment, summaries, rerun)
+        traced = {trial.folder: trial for trial in manifest.trials}
+        trials = [traced[trial.folder] for trial in plan_trials(experiment)]
         tracker, unfinished_status = Tracker(folder, manifest, console.print), "KILLED"
         try:
-            Sweep(experiment, corpora, folder, tracker, console).run(plan)
+            kind(trials, corpora, experiment.resources, folder, console, tracker.note_change).run()
             unfinished_status = "FAILED"
         finally:
             try:
@@ -47,8 +53,10 @@ def run_experiment(experiment: Experiment, console: Console) -> None:
             finally:
                 tracker.close(unfinished_status)
     console.print(results_table(results), soft_wrap=False)
+    if tracker.link:
+        console.print(tracker.link)
     console.print(f"Report: {folder.store.address}/report.html")
-    records = folder.records(plan_trials(experiment))
+    records = folder.records(trials)
     if failed := [record.trial for record in records if not record.finished]:
         # A trial that waited in vain for another's policy has no error of its own.
         cause = min(failed, key=lambda trial: trial.policy_source is not None)
@@ -57,13 +65,20 @@ def run_experiment(experiment: Experiment, console: Console) -> None:
         )
 
 
-def _check_models(experiment: Experiment) -> None:
-    for method in map(experiment.method, [*experiment.strategies, "random"]):
+def _ray_sweep() -> type[Sweep]:
+    if cluster_plan().on_loopback:
+        keep_ray_on_loopback()
+    from ral_ray.orchestration.sweep import RaySweep
+
+    return RaySweep
+
+
+def _check_models(trials: list[Trial]) -> None:
+    for trial in {trial.strategy: trial for trial in trials}.values():
+        method = trial.pinned_method
         for classifier in method.classifiers:
-            if not is_plugin(classifier.kind):
-                revision(classifier.model)
-        if "alps" in method.ranker_names:
-            revision(method.rankers.alps.model)
+            if not is_plugin(classifier.kind) or "kernel" in borrowed_keys(method):
+                check_encoder(classifier.source, classifier.max_length)
 
 
 def _load_corpora(experiment: Experiment, console: Console) -> dict[str, Corpus]:

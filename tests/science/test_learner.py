@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 from small_runs import FINETUNE, bought, outcome, play, small_corpus, trial
 
 from ral_ray.errors import UserError
-from ral_ray.experiment.config import STRATEGIES
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.recorder import RecordedTrial
-from ral_ray.experiment.simulation import Simulation
-from ral_ray.features.pool import Pool
-from ral_ray.util.executor import Workers
+from ral_ray.experiment.simulation import Dataset, Simulation
+from ral_ray.strategies import STRATEGIES
+from ral_ray.util.executor import Executor
 
 
 @pytest.fixture(scope="module")
@@ -80,11 +79,11 @@ def test_another_seed_picks_other_texts(corpus, played):
 
 @pytest.mark.parametrize("agent", [{}, {"window": 2}, {"window_counts": "labels"}])
 def test_rewards_sum_to_the_gain_in_validation_f1(agent, corpus):
-    simulation, rounds = Simulation(trial("ral-nostrats", agent=agent), Pool(corpus), Workers()), []
-    while not simulation.finished:
-        rounds.append(simulation.play_round())
+    simulation, rounds = Simulation(trial("ral-nostrats", agent=agent), Dataset.of(corpus), Executor()), []
+    while not simulation.learner.finished:
+        rounds.append(simulation.step())
     gain = rounds[-1].validation_macro_f1 - rounds[0].validation_macro_f1
-    state, _ = simulation.checkpoint()
+    state = simulation.learner.state()
     rewards, states = state["policy/agent/replay/rewards"], state["policy/agent/replay/states"]
     assert gain > 0 and rewards.sum() == pytest.approx(gain)
     assert len(rewards) == sum(played.seen for played in rounds[1:])
@@ -98,10 +97,10 @@ def test_counting_labels_makes_every_update_one_window(corpus):
 
 def test_the_state_holds_the_listed_rankers_and_class_predictions(corpus):
     agent = {"rankers": ["uncertainty", "cvirs"], "class_predictions": True}
-    simulation = Simulation(trial("ral", agent=agent), Pool(corpus), Workers())
-    simulation.play_round()
-    assert set(simulation.play_round().rankers) == {"uncertainty", "cvirs"}
-    assert simulation.checkpoint()[0]["policy/agent/replay/states"].shape[1] == 5 + 2 + len(corpus.label_keys)
+    simulation = Simulation(trial("ral", agent=agent), Dataset.of(corpus), Executor())
+    simulation.step()
+    assert set(simulation.step().rankers) == {"uncertainty", "cvirs"}
+    assert simulation.learner.state()["policy/agent/replay/states"].shape[1] == 5 + 2 + len(corpus.label_keys)
 
 
 def test_augmentation_saves_annotations(corpus):
@@ -116,30 +115,34 @@ def test_augmentation_saves_annotations(corpus):
     assert augmented[1] < 28 < plain[1] and augmented[2] < 20 < plain[2]
 
 
-def test_episodes_reset_the_classifier_and_keep_the_policy(corpus):
-    rounds = play(trial("ral-nostrats", episodes=2, agent={"epsilon_steps": 500}), corpus)
-    first, second = (played for played in rounds if played.round == 0)
-    assert (first.ids, first.macro_f1) == (second.ids, second.macro_f1)
-    epsilons = [played.agent["epsilon"] for played in rounds if played.agent]
-    assert epsilons == sorted(epsilons, reverse=True)
+@pytest.mark.parametrize("strategy", ["ral-nostrats", "ral-plus"])
+def test_episodes_reset_the_classifier_and_keep_the_policy(strategy, corpus):
+    simulation = Simulation(trial(strategy, episodes=2), Dataset.of(corpus), Executor())
+    agent, first = simulation.learner.strategy, simulation.step()
+    untrained = agent.saved_policy()
+    while (latest := simulation.step()).episode == 0:
+        learned = agent.saved_policy()
+    assert (latest.ids, latest.macro_f1) == (first.ids, first.macro_f1)
+    assert not np.array_equal(learned["online/2.weight"], untrained["online/2.weight"])
+    np.testing.assert_equal(agent.saved_policy(), learned)
 
 
 def test_a_saved_policy_starts_another_trial_only_if_the_states_match(corpus, tmp_path):
     source, folder = trial("ral-nostrats"), RunFolder(str(tmp_path))
-    running = RecordedTrial(source, Pool(corpus), folder, Workers())
+    running = RecordedTrial(source, Dataset.of(corpus), folder, Executor())
     while not running.record.finished:
-        running.play_round()
+        running.step()
     learned = folder.policy(source)
-    target = Simulation(trial("ral-nostrats", seeds=[5]), Pool(corpus), Workers())
-    untrained = target.learned_policy()
+    target = Simulation(trial("ral-nostrats", seeds=[5]), Dataset.of(corpus), Executor()).learner.strategy
+    untrained = target.saved_policy()
     target.start_from(learned)
-    assert target.learned_policy()["steps"] == sum(played.seen or 0 for played in running.record.rounds)
-    assert not np.array_equal(target.learned_policy()["online/0.weight"], untrained["online/0.weight"])
-    other = Simulation(trial("ral", agent={"rankers": ["uncertainty"]}), Pool(corpus), Workers())
+    assert target.saved_policy()["steps"] == sum(played.seen or 0 for played in running.record.rounds)
+    assert not np.array_equal(target.saved_policy()["online/0.weight"], untrained["online/0.weight"])
+    other = Simulation(trial("ral", agent={"rankers": ["uncertainty"]}), Dataset.of(corpus), Executor())
     with pytest.raises(UserError, match=r"this agent's is \(.*uncertainty\)"):
-        other.start_from(learned)
+        other.learner.strategy.start_from(learned)
     with pytest.raises(UserError, match="not a saved policy"):
-        other.start_from(b"something else")
+        other.learner.strategy.start_from(b"something else")
 
 
 @pytest.mark.parametrize(
@@ -151,6 +154,6 @@ def test_a_trial_restarted_before_every_round_equals_an_unbroken_one(strategy, c
     planned = trial(strategy, classifier=classifier, episodes=2, budget=25, agent=agent)
     folder = RunFolder(str(tmp_path))
     while not folder.record(planned).finished:
-        RecordedTrial(planned, Pool(corpus), folder, Workers()).play_round()
+        RecordedTrial(planned, Dataset.of(corpus), folder, Executor()).step()
     assert outcome(folder.record(planned).rounds) == outcome(play(planned, corpus))
     assert len(list(tmp_path.rglob("checkpoint-*"))) == 1
