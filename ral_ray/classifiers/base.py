@@ -32,6 +32,10 @@ class FittedModel(ABC):
     def represent(self, texts: Texts, rows: Rows) -> Floats:
         """A vector for each of these pool rows."""
 
+    def sample(self, texts: Texts, rows: Rows, count: int, rng: np.random.Generator) -> Floats:
+        """Draws x pool rows x labels: the probabilities under models drawn from its posterior."""
+        raise UserError("this classifier gives no samples from a posterior, which `bald` needs")
+
     @abstractmethod
     def state(self) -> State:
         """What a checkpoint keeps: all that `Estimator.restore` needs, given the same corpus."""

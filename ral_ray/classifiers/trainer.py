@@ -19,6 +19,7 @@ from ral_ray.features.shards import SAMPLE_SIZE, SHARD_SIZE
 from ral_ray.features.texts import Context, Texts
 from ral_ray.util.arrays import Floats, Labels, Rows, State, part, prefixed
 from ral_ray.util.plugins import load_class
+from ral_ray.util.streams import stream
 
 CHUNK_SIZE = 32 * SHARD_SIZE
 
@@ -61,13 +62,29 @@ class TrainedModel:
         return probabilities >= self.thresholds
 
 
+@dataclass(frozen=True)
+class Posterior:
+    """A ranker's need of samples from the classifier's posterior, for the first candidates."""
+
+    draws: int
+    candidates: int
+
+
+Need = str | Posterior  # `probabilities` or `representations`
+
+
 class ModelOutputs:
-    """What rankers asked of the classifier, by pool row. Labelled rows have representations only."""
+    """What rankers asked of the classifier, by pool row, for the candidates and the labelled rows."""
 
     def __init__(
-        self, thresholds: Floats, probabilities: Floats | None = None, representations: Floats | None = None
+        self,
+        thresholds: Floats,
+        probabilities: Floats | None = None,
+        representations: Floats | None = None,
+        samples: dict[Posterior, Floats] | None = None,
     ) -> None:
         self.thresholds = thresholds  # one per label
+        self.samples = samples or {}  # each draws x first candidates x labels
         self._tables = {"probabilities": probabilities, "representations": representations}
 
     @property
@@ -142,13 +159,18 @@ class Trainer:
     def representations(self, rows: Rows) -> Floats:
         return self.model().fitted.represent(self._texts, rows)
 
-    def outputs(self, needs: Collection[str], candidates: Rows, labelled: Rows) -> ModelOutputs:
+    def outputs(self, needs: Collection[Need], candidates: Rows, labelled: Rows) -> ModelOutputs:
         probabilities = representations = None
         if "probabilities" in needs:
-            probabilities = _by_pool_row(self.probabilities, np.sort(candidates))
+            probabilities = _by_pool_row(self.probabilities, np.sort(candidates), np.sort(labelled))
         if "representations" in needs:
             representations = _by_pool_row(self.representations, np.union1d(candidates, labelled))
-        return ModelOutputs(self.model().thresholds, probabilities, representations)
+        samples = {
+            need: self._sample(candidates[: need.candidates], need.draws, len(labelled))
+            for need in needs
+            if isinstance(need, Posterior)
+        }
+        return ModelOutputs(self.model().thresholds, probabilities, representations, samples)
 
     def state(self) -> State:
         own = {"thresholds": self.model().thresholds, "is_final": np.array(self._is_final)}
@@ -159,6 +181,10 @@ class Trainer:
             self.reset(final=True)
         fitted = self._estimator.restore(part("classifier", state))
         self._model = TrainedModel(self._settings, fitted, state["thresholds"])
+
+    def _sample(self, rows: Rows, draws: int, labelled: int) -> Floats:
+        rng = stream(self._context.seed, "posterior", labelled)
+        return self.model().fitted.sample(self._texts, rows, draws, rng)
 
     def _tuned_on_validation(self, model: TrainedModel) -> tuple[TrainedModel, float, float]:
         """Tunes one number: the threshold of all labels, or a shift in the log-odds of each one's own."""
@@ -186,12 +212,12 @@ def in_chunks(rows: Rows) -> list[Rows]:
     return np.split(rows, range(CHUNK_SIZE, len(rows), CHUNK_SIZE))
 
 
-def _by_pool_row(compute: Callable[[Rows], Floats], rows: Rows) -> Floats:
+def _by_pool_row(compute: Callable[[Rows], Floats], *groups: Rows) -> Floats:
     table: Floats | None = None
-    for chunk in in_chunks(rows):
+    for chunk in (chunk for rows in groups if len(rows) for chunk in in_chunks(rows)):
         values = compute(chunk)
         if table is None:
-            table = np.zeros((rows[-1] + 1, values.shape[1]), np.float32)
+            table = np.zeros((np.concatenate(groups).max() + 1, values.shape[1]), np.float32)
         table[chunk] = values
     assert table is not None
     return table

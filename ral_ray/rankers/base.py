@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.classifiers.trainer import ModelOutputs, Need
 from ral_ray.config.section import Section
 from ral_ray.errors import UserError
 from ral_ray.features.texts import Context
@@ -34,7 +34,7 @@ class Ranker(ABC):
 
     version: ClassVar[int] = 1  # raised by any change that alters its results
     classifier_keys: ClassVar[tuple[str, ...]] = ()  # those that it reads itself, whatever the classifier is
-    needs: ClassVar[tuple[Literal["probabilities", "representations"], ...]] = ()
+    needs: tuple[Need, ...] = ()
 
     def __init__(self, context: Context) -> None:
         self.context = context

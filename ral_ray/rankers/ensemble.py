@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from ral_ray.classifiers.trainer import ModelOutputs, Trainer
+from ral_ray.classifiers.trainer import ModelOutputs, Need, Trainer
 from ral_ray.config.trial import Method
 from ral_ray.errors import UserError
 from ral_ray.features.pool import TextPool
@@ -49,7 +49,7 @@ class RankerWorker:
         own = kind.Settings.model_validate(settings.rankers.model_dump()[name])
         self._ranker = kind(Context(self._texts, settings, seed, own))
 
-    def needs(self) -> tuple[str, ...]:
+    def needs(self) -> tuple[Need, ...]:
         return self._ranker.needs
 
     def select(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Ranking:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_runs import small_bert, trial
 
-from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.classifiers.trainer import ModelOutputs, Posterior
 from ral_ray.corpus.corpus import Split
 from ral_ray.errors import UserError
 from ral_ray.features.columns import padded
@@ -27,8 +27,13 @@ def worker(name, corpus, **changes):
 
 def ask(worker, verb, candidates, count=1, labelled=(), labels=None, probabilities=None, vectors=None):
     question = Question(np.array(candidates), np.array(labelled, np.int64), labels, count)
+    samples = {
+        need: probabilities[candidates] ** [[[1]], [[2]]]
+        for need in worker.needs()
+        if isinstance(need, Posterior)
+    }
     return getattr(worker, verb)(
-        question, ModelOutputs(0.5, probabilities, vectors), np.random.default_rng(0)
+        question, ModelOutputs(0.5, probabilities, vectors, samples), np.random.default_rng(0)
     ).values
 
 

@@ -54,6 +54,13 @@ class NetworkModel(FittedModel):
     def represent(self, texts: Texts, rows: Rows) -> Floats:
         return _infer(_tokens(self.settings, texts, "pool", rows), self.network.represent, self.settings)
 
+    def sample(self, texts: Texts, rows: Rows, count: int, rng: np.random.Generator) -> Floats:
+        """Monte Carlo dropout."""
+        tokens, network = _tokens(self.settings, texts, "pool", rows), copy.deepcopy(self.network).train()
+        with seeded(rng):
+            logits = np.stack([_infer(tokens, network, self.settings) for _ in range(count)])
+        return expit(_log_odds(self.base.sample(texts, rows, count, rng)) + logits if self.base else logits)
+
     def state(self) -> State:
         weights = weights_of(self.network)
         return prefixed("network", weights) | prefixed("frozen", self.base.state()) if self.base else weights

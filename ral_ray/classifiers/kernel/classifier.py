@@ -11,6 +11,7 @@ from ral_ray.classifiers.base import Estimator, FittedModel, Training
 from ral_ray.classifiers.calibration import with_left_out
 from ral_ray.classifiers.kernel.evidence import NameMatch, Names
 from ral_ray.classifiers.kernel.head import KernelHead
+from ral_ray.classifiers.kernel.posterior import normal_draws, posterior_spread
 from ral_ray.classifiers.kernel.ridge import kernel, solve_ridge
 from ral_ray.classifiers.kernel.text_space import Points, Projection, TextSpace
 from ral_ray.config.classifier import ClassifierConfig
@@ -104,6 +105,16 @@ class KernelModel(FittedModel):
 
     def represent(self, texts: Texts, rows: Rows) -> Floats:
         return self._shards_of(texts).space.points("pool", rows).embeddings
+
+    def sample(self, texts: Texts, rows: Rows, count: int, rng: np.random.Generator) -> Floats:
+        points = self._shards_of(texts).space.points("pool", rows)
+        match, spread = (
+            self.names(points),
+            posterior_spread(points, self.basis, self.weights, self.settings.kernel),
+        )
+        scores = match.prior + kernel(points, self.basis, self.settings.kernel) @ self.weights
+        draws = normal_draws(count, scores.shape[1], rng)
+        return np.stack([self.head(points, match, scores + spread * draw) for draw in draws])
 
     def state(self) -> State:
         """A fit depends on nothing else, and repeating it is quicker than saving it every round."""
