@@ -1,19 +1,32 @@
 """The typed description of an experiment. It loads neither torch nor Ray, so that mistakes show at once."""
 
-from typing import Annotated, Self
+import math
+from itertools import product
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 from pydantic import model_validator as validator
 
 from ral_ray.config.parsing import validate
-from ral_ray.config.section import Distinct, Section, merge
+from ral_ray.config.section import Distinct, Section, flatten, merge, nest
 from ral_ray.config.trial import Method, TrialConfig
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
 from ral_ray.strategies import STRATEGIES
 from ral_ray.strategies.registry import check_keys, resolve
-from ral_ray.util.plugins import require_known
+from ral_ray.util.plugins import require_known, suggest
 
 CEILING = "ceiling"
+MAX_CELLS = 10_000
+
+Cell = dict[str, JsonValue]  # a value for each of some dotted keys
 
 
 def _whole_or_fraction(gpus: float) -> float:
@@ -23,6 +36,11 @@ def _whole_or_fraction(gpus: float) -> float:
 
 
 Gpus = Annotated[float, Field(ge=0), AfterValidator(_whole_or_fraction)]
+
+
+def _dotted(grid: Any) -> Any:
+    """The command line nests dotted keys. They are sorted, so that their order renames no trial."""
+    return dict(sorted(flatten(grid).items())) if isinstance(grid, dict) else grid
 
 
 class ResourcesConfig(Section):
@@ -53,6 +71,9 @@ class Experiment(TrialConfig):
     update_sizes: Annotated[list[PositiveInt], Distinct] = Field(
         [50], min_length=1, description="Labels a round, for the strategies without an agent"
     )
+    grid: Annotated[
+        dict[str, Annotated[list[JsonValue], Distinct, Field(min_length=1)]], BeforeValidator(_dotted)
+    ] = Field({}, description="Dotted keys, each with a list of values; every combination is run")
     ceiling: bool = Field(False, description="Also train on each whole pool, with the first seed")
     data: DataConfig = DataConfig()
     resources: ResourcesConfig = ResourcesConfig()
@@ -63,6 +84,14 @@ class Experiment(TrialConfig):
         own = self.variants.get(name, {"strategy": "random" if name == CEILING else name})
         prefix = f"variants.{name}." if name in self.variants else ""
         return resolve(validate(Method, merge(shared, own), prefix))
+
+    def cells(self) -> list[Cell]:
+        """Without a grid there is one, which is empty."""
+        return [dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())]
+
+    def at(self, cell: Cell) -> "Experiment":
+        """As if these values were written in the config, in place of the grid."""
+        return validate(Experiment, merge(self.model_dump(exclude_unset=True, exclude={"grid"}), nest(cell)))
 
     def check_keys(self) -> None:
         """Of the strategies and rankers, whose classes have to be imported for it."""
@@ -88,4 +117,18 @@ class Experiment(TrialConfig):
             raise ValueError(f"variants: '{taken.pop()}' is the name of a built-in strategy")
         for name in self.strategies:
             require_known(name, "strategy", [*STRATEGIES, *self.variants])
+        return self
+
+    @validator(mode="after")
+    def _check_grid(self) -> Self:
+        variable = [*TrialConfig.model_fields, "data"]
+        for key in self.grid:
+            if (section := key.partition(".")[0]) in Experiment.model_fields.keys() - variable:
+                raise ValueError(f"grid: {section} is set for the whole sweep, outside the grid")
+            if section not in variable:
+                raise ValueError(
+                    f"grid: unknown key '{key}'; {suggest(section, [*variable, 'update_sizes'])}"
+                )
+        if (count := math.prod(map(len, self.grid.values()))) > MAX_CELLS:
+            raise ValueError(f"grid: it has {count:,} cells, and the limit is {MAX_CELLS:,}")
         return self

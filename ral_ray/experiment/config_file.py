@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ral_ray.config.parsing import parse_overrides, parse_yaml, validate
-from ral_ray.config.section import merge
+from ral_ray.config.section import flatten, merge
 from ral_ray.corpus.settings import locate
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
@@ -21,10 +21,10 @@ def preset_names() -> list[str]:
 
 def load_experiment(source: str, overrides: Sequence[str] = ()) -> Experiment:
     path = _find(source, Path())
-    settings = merge(
-        {"output": f"runs/{path.stem}"} | _read(path, ()), parse_overrides(overrides, Experiment)
-    )
-    experiment = validate(Experiment, settings)
+    changes = parse_overrides(overrides, Experiment)
+    experiment = validate(Experiment, merge({"output": f"runs/{path.stem}"} | _read(path, ()), changes))
+    for key in flatten(changes).keys() & experiment.grid.keys():
+        raise UserError(f"{key}: the grid varies this key; to run one value, write grid.{key}=[VALUE]")
     experiment.check_keys()
     plan_trials(experiment)
     return experiment
@@ -32,10 +32,10 @@ def load_experiment(source: str, overrides: Sequence[str] = ()) -> Experiment:
 
 def check_files(experiment: Experiment) -> None:
     """Refuses a missing dataset or policy, without reading either."""
-    for dataset in experiment.datasets:
-        locate(dataset, experiment.data)
-    for method in map(experiment.method, experiment.strategies):
-        if (policy := getattr(method.agent, "policy", None)) and not Path(policy).is_file():
+    datasets = {dataset.name: dataset for dataset in experiment.datasets}
+    for trial in plan_trials(experiment):
+        locate(datasets[trial.dataset], trial.data(experiment.data))
+        if (policy := getattr(trial.method.agent, "policy", None)) and not Path(policy).is_file():
             raise UserError(f"agent.policy: no such file: {policy}")
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import PurePosixPath
 from typing import Any
 
-from ral_ray.config.section import flatten
+from ral_ray.config.section import flatten, merge, nest
 from ral_ray.config.trial import Method, as_in_version_1
 from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
@@ -36,12 +36,18 @@ def check_settings(folder: RunFolder, experiment: Experiment) -> None:
         if clash := RESULT_FILES & set(folder.store.names()):
             raise UserError(f"output: {folder.store.address} holds a {clash.pop()} that is not from ral-ray")
         return
-    if started := _started(folder, earlier):
-        _require_same(folder, _shared_settings(earlier.config), _shared_settings(experiment.model_dump()))
-    for name, method in {trial.strategy: trial.method for trial in started}.items():
+    started = _started(folder, earlier)
+    if started and (before := list(earlier.config.get("grid", {}))) != list(experiment.grid):
+        raise UserError(
+            f"grid: {folder.store.address} holds results for the keys {before}. A grid can gain values, "
+            "but not gain or lose keys; set another output"
+        )
+    for trial in {(trial.strategy, trial.cell_name): trial for trial in started}.values():
+        now, config = experiment.at(trial.cell), merge(earlier.config, nest(trial.cell))
+        _require_same(folder, _shared_settings(config), _shared_settings(now.model_dump()))
         # A strategy that the config no longer names gets no new trials, so nothing can clash with it.
-        if name in experiment.strategies:
-            _require_same(folder, resolve(method).in_effect(), experiment.method(name).in_effect())
+        if trial.strategy in experiment.strategies:
+            _require_same(folder, resolve(trial.method).in_effect(), now.method(trial.strategy).in_effect())
 
 
 def traced_trials(folder: RunFolder, experiment: Experiment, rerun: bool) -> tuple[list[Trial], list[Trial]]:
@@ -75,7 +81,7 @@ def update_manifest(
     check_settings(folder, experiment)
     earlier, (planned, outdated) = folder.manifest(), traced_trials(folder, experiment, rerun)
     started = [trial for trial in _started(folder, earlier) if trial not in outdated] if earlier else []
-    kept = {trial.dataset: earlier.corpora[trial.dataset] for trial in started if earlier}
+    kept = {trial.corpus: earlier.corpora[trial.corpus] for trial in started if earlier}
     for name in kept.keys() & corpora.keys():
         if kept[name].fingerprint != corpora[name].fingerprint:
             raise UserError(

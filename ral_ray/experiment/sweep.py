@@ -79,7 +79,7 @@ class Sweep:
         self._shown: set[str] = set()
         sizes = {name: len(corpus.splits["pool"]) for name, corpus in corpora.items()}
         goals = {
-            trial.name: trial.labels_wanted(sizes[trial.dataset]) * trial.method.episodes for trial in trials
+            trial.name: trial.labels_wanted(sizes[trial.corpus]) * trial.method.episodes for trial in trials
         }
         done = {record.trial.name: record.labels_acquired for record in folder.records(trials)}
         self.progress = SweepProgress(console, goals, done)
@@ -105,7 +105,7 @@ class Sweep:
     def run_jobs(self, jobs: list[Job]) -> None:
         for job in jobs:
             try:
-                for step in run_job(job, self._datasets[job.trial.dataset], self.folder, Executor()):
+                for step in run_job(job, self._datasets[job.trial.corpus], self.folder, Executor()):
                     self.heard(job.trial, step)
             except Exception:
                 self.failed(job.trial, traceback.format_exc())

@@ -1,15 +1,18 @@
 """Expands an experiment into its trials."""
 
 import hashlib
+import json
 import re
+from functools import partial
 from itertools import product
 from typing import Any
 
 from ral_ray.config.classifier import PretrainedConfig
-from ral_ray.config.section import Section
+from ral_ray.config.section import Section, flatten, merge, nest
 from ral_ray.config.trial import Method
+from ral_ray.corpus.settings import DataConfig
 from ral_ray.errors import UserError
-from ral_ray.experiment.config import CEILING, Experiment
+from ral_ray.experiment.config import CEILING, Cell, Experiment
 from ral_ray.strategies.registry import strategy_class
 
 
@@ -19,18 +22,37 @@ class Trial(Section):
     update_size: int | None  # none for an agent or a ceiling
     seed: int
     method: Method
+    cell: Cell = {}  # its values in the grid, without the keys that change nothing in it
     origin: dict[str, str] = {}  # the revision of each model, plug-in, policy and method that it uses
 
     @property
     def name(self) -> str:
         size = f"-u{self.update_size}" if self.update_size else ""
-        return f"{self.dataset}/{self.strategy}{size}/seed{self.seed}"
+        cell = f"{self.cell_name}/" if self.cell else ""
+        return f"{self.dataset}/{self.strategy}{size}/{cell}seed{self.seed}"
 
     @property
     def folder(self) -> str:
         """A path that any file system accepts, and that no other trial has."""
         size = f"_u{self.update_size}" if self.update_size else ""
-        return f"trials/{slug(self.dataset)}/{slug(self.strategy)}{size}_seed{self.seed}"
+        cell = f"{slug(json.dumps(self.cell, sort_keys=True))}/" if self.cell else ""
+        return f"trials/{slug(self.dataset)}/{cell}{slug(self.strategy)}{size}_seed{self.seed}"
+
+    @property
+    def cell_name(self) -> str:
+        return spell(self.cell)
+
+    @property
+    def corpus(self) -> str:
+        """The name of its dataset as read: a grid over `data` makes several corpora of one dataset."""
+        return f"{self.dataset} [{spell(self._data_cell)}]" if self._data_cell else self.dataset
+
+    def data(self, shared: DataConfig) -> DataConfig:
+        return DataConfig.model_validate(merge(shared.model_dump(), nest(self._data_cell).get("data", {})))
+
+    @property
+    def _data_cell(self) -> Cell:
+        return {key: value for key, value in self.cell.items() if key.partition(".")[0] == "data"}
 
     @property
     def is_ceiling(self) -> bool:
@@ -58,22 +80,59 @@ class Trial(Section):
 
 def plan_trials(experiment: Experiment) -> list[Trial]:
     """Seed by seed within each dataset, so that a sweep cut short still holds whole comparisons."""
-    trials, methods = [], {name: experiment.method(name) for name in experiment.strategies}
+    trials = []
+    arms = _arms(experiment, [*experiment.strategies, *([CEILING] if experiment.ceiling else [])])
     for dataset in experiment.datasets:
-        for seed, (strategy, method) in product(experiment.seeds, methods.items()):
+        ceilings = [(min(experiment.seeds), arm) for arm in arms if arm[0] == CEILING]
+        learners = product(experiment.seeds, [arm for arm in arms if arm[0] != CEILING])
+        for seed, (name, method, cell) in (*learners, *ceilings):
             if getattr(method.agent, "transfer_from", None) == dataset.name:
                 continue
-            for size in [None] if strategy_class(method.strategy).is_agent else experiment.update_sizes:
-                trials.append(
-                    Trial(dataset=dataset.name, strategy=strategy, update_size=size, seed=seed, method=method)
-                )
-        if experiment.ceiling:
-            seed, method = min(experiment.seeds), experiment.method(CEILING)
-            trials.append(
-                Trial(dataset=dataset.name, strategy=CEILING, update_size=None, seed=seed, method=method)
-            )
+            trial = partial(Trial, dataset=dataset.name, strategy=name, seed=seed, method=method, cell=cell)
+            fixed_size = name != CEILING and not strategy_class(method.strategy).is_agent
+            trials += [
+                trial(update_size=size) for size in (experiment.update_sizes if fixed_size else [None])
+            ]
     _check_transfers(trials)
     return trials
+
+
+def spell(cell: Cell) -> str:
+    return ",".join(
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'), sort_keys=True)}"
+        for key, value in cell.items()
+    )
+
+
+def _arms(experiment: Experiment, strategies: list[str]) -> list[tuple[str, Method, Cell]]:
+    """Each strategy in each cell, but only once for cells that differ in keys that it does not read."""
+    arms = {}
+    for cell in experiment.cells():
+        settings = experiment.at(cell)
+        if cell:
+            settings.check_keys()
+        for name in strategies:
+            method = settings.method(name)
+            read = method.in_effect() | flatten(settings.data.model_dump(), "data.")
+            own = _part_read(cell, read, fixed=flatten(experiment.variants.get(name, {})))
+            arms[name, spell(own)] = name, method, own
+    for key in experiment.grid:
+        if not any(key in cell for _, _, cell in arms.values()):
+            raise UserError(f"grid: {key} changes nothing in any strategy of this sweep")
+    return list(arms.values())
+
+
+def _part_read(cell: Cell, read: dict[str, Any], fixed: dict[str, Any]) -> Cell:
+    """Values are taken as checked, so that 1 and 1.0 name the same trial."""
+
+    def counts(key: str) -> bool:
+        return key not in fixed and any(f"{other}.".startswith(f"{key}.") for other in read)
+
+    return {
+        key: read.get(key, value)
+        for key, value in cell.items()
+        if any(map(counts, flatten({key: value}) or [key]))
+    }
 
 
 def model_sections(settings: dict[str, Any]) -> list[dict[str, Any]]:

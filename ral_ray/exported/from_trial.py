@@ -33,9 +33,9 @@ def export_trial(
     datasets = {dataset.name: dataset for dataset in experiment.datasets}
     if chosen.dataset not in datasets:
         raise UserError(f"the run's last config lacks '{chosen.dataset}'; run it again with that dataset")
-    data = experiment.data.model_copy(update={"root": str(data_root)} if data_root else {})
+    data = chosen.data(experiment.data).model_copy(update={"root": str(data_root)} if data_root else {})
     corpus = load_corpus(datasets[chosen.dataset], data)
-    if summarise(corpus).fingerprint != manifest.corpora[chosen.dataset].fingerprint:
+    if summarise(corpus).fingerprint != manifest.corpora[chosen.corpus].fingerprint:
         raise UserError(
             f"'{chosen.dataset}' has changed since the run; give --data-root with the data as it was"
         )

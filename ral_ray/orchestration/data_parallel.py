@@ -46,7 +46,7 @@ def _train(config: dict[str, Any]) -> None:
     if "GPU" not in config["each"]:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     torch.set_num_threads(int(config["each"]["CPU"]))
-    simulation = Simulation(trial, services.datasets[trial.dataset], Executor())
+    simulation = Simulation(trial, services.datasets[trial.corpus], Executor())
     played = simulation.step()
     if ray.train.get_context().get_world_rank() == 0:
         record = TrialRecord(trial=trial, rounds=[played], finished=True)

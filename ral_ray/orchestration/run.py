@@ -74,7 +74,7 @@ def _ray_sweep() -> type[Sweep]:
 
 
 def _check_models(trials: list[Trial]) -> None:
-    for trial in {trial.strategy: trial for trial in trials}.values():
+    for trial in {(trial.strategy, trial.cell_name): trial for trial in trials}.values():
         method = trial.pinned_method
         for classifier in method.classifiers:
             if not is_plugin(classifier.kind) or "kernel" in borrowed_keys(method):
@@ -82,17 +82,21 @@ def _check_models(trials: list[Trial]) -> None:
 
 
 def _load_corpora(experiment: Experiment, console: Console) -> dict[str, Corpus]:
-    corpora = {}
-    for dataset in experiment.datasets:
-        corpus = corpora[dataset.name] = load_corpus(dataset, experiment.data)
+    corpora, datasets = {}, {dataset.name: dataset for dataset in experiment.datasets}
+    trials = sorted(
+        plan_trials(experiment), key=lambda trial: trial.method.initial_size + trial.method.budget
+    )
+    for name, largest in {trial.corpus: trial for trial in trials}.items():
+        data = largest.data(experiment.data)
+        corpus = corpora[name] = load_corpus(datasets[largest.dataset], data)
         for note in (corpus.source, *corpus.problems):
-            console.print(f"{dataset.name}: {note}")
-        for name, split in corpus.splits.items():
-            if split.labels.nnz == 0 and (name, experiment.data.max_validation) != ("validation", 0):
+            console.print(f"{name}: {note}")
+        for part, split in corpus.splits.items():
+            if split.labels.nnz == 0 and (part, data.max_validation) != ("validation", 0):
                 raise UserError(
-                    f"{dataset.name}: none of the {len(split)} {name} texts has a label; "
+                    f"{name}: none of the {len(split)} {part} texts has a label; "
                     "check data.min_label_count and the size caps, or see `ral-ray inspect`"
                 )
-        if (size := len(corpus.splits["pool"])) < experiment.initial_size + experiment.budget:
-            console.print(f"{dataset.name}: the pool has only {size} texts, so trials end when it is empty")
+        if (size := len(corpus.splits["pool"])) < largest.method.initial_size + largest.method.budget:
+            console.print(f"{name}: the pool has only {size} texts, so trials end when it is empty")
     return corpora

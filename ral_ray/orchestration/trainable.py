@@ -40,7 +40,7 @@ class TrialRunner(tune.Trainable):
             ray.util.get_node_ip_address(),
         )
         self._executor.begin(partial(folder.log, job.trial), job.trial.method.ranker_names)
-        dataset = self._services.datasets[job.trial.dataset]
+        dataset = self._services.datasets[job.trial.corpus]
         self._steps = run_job(job, dataset, folder, self._executor, node, may_pass)
         return True
 
