@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ral_ray.exported.from_trial import export_trial
     from ral_ray.exported.model import Model, Prediction
     from ral_ray.exported.prediction_files import predict_file
+    from ral_ray.orchestration.api import run
+    from ral_ray.reporting.results import Results
+    from ral_ray.reporting.results import load_results as load
 
 __all__ = [
     "Batch",
@@ -23,10 +26,13 @@ __all__ = [
     "Model",
     "Prediction",
     "Receipt",
+    "Results",
     "Status",
     "UserError",
     "export_trial",
+    "load",
     "predict_file",
+    "run",
 ]
 
 _MODULES = {
@@ -34,14 +40,18 @@ _MODULES = {
     **dict.fromkeys(("Model", "Prediction"), "exported.model"),
     "Intake": "campaign.intake",
     "Receipt": "campaign.submission",
+    "Results": "reporting.results",
     "Status": "campaign.status",
     "UserError": "errors",
     "export_trial": "exported.from_trial",
     "predict_file": "exported.prediction_files",
+    "load": "reporting.results:load_results",
+    "run": "orchestration.api",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'ral_ray' has no attribute '{name}'")
-    return pkgutil.resolve_name(f"ral_ray.{_MODULES[name]}:{name}")
+    module, _, original = _MODULES[name].partition(":")
+    return pkgutil.resolve_name(f"ral_ray.{module}:{original or name}")

@@ -20,11 +20,25 @@ def preset_names() -> list[str]:
 
 
 def load_experiment(source: str, overrides: Sequence[str] = ()) -> Experiment:
-    path = _find(source, Path())
-    changes = parse_overrides(overrides, Experiment)
-    experiment = validate(Experiment, merge({"output": f"runs/{path.stem}"} | _read(path, ()), changes))
-    for key in flatten(changes).keys() & experiment.grid.keys():
-        raise UserError(f"{key}: the grid varies this key; to run one value, write grid.{key}=[VALUE]")
+    return checked_experiment(read_settings(source, parse_overrides(overrides, Experiment)))
+
+
+def read_settings(source: str | dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Those of a file, a preset or a dictionary, on top of what it extends and under the changes."""
+    if isinstance(source, dict):
+        name, settings = "experiment", _extended(dict(source), Path(), ())
+    else:
+        path = _find(source, Path())
+        name, settings = path.stem, _read(path, ())
+    settings = merge({"output": f"runs/{name}"} | settings, changes)
+    if isinstance(grid := settings.get("grid"), dict):
+        for key in flatten(changes).keys() & flatten(grid).keys():
+            raise UserError(f"{key}: the grid varies this key; to run one value, write grid.{key}=[VALUE]")
+    return settings
+
+
+def checked_experiment(settings: dict[str, Any]) -> Experiment:
+    experiment = validate(Experiment, settings)
     experiment.check_keys()
     plan_trials(experiment)
     return experiment
@@ -52,8 +66,12 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     settings = parse_yaml(path.read_bytes(), str(path), Experiment)
     if not isinstance(settings, dict):
         raise UserError(f"{path}: expected keys and values, such as 'datasets: [hpo]'")
+    return _extended(settings, path.parent, (*extended_by, path))
+
+
+def _extended(settings: dict[str, Any], folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if "extends" not in settings:
         return settings
-    base = _read(_find(str(settings.pop("extends")), path.parent), (*extended_by, path))
+    base = _read(_find(str(settings.pop("extends")), folder), extended_by)
     base.pop("output", None)  # or two configs would write to one folder
     return merge(base, settings)
