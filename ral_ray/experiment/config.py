@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic import model_validator as validator
 
 from ral_ray.config.parsing import validate
+from ral_ray.config.search import SearchConfig
 from ral_ray.config.section import Distinct, Section, flatten, merge, nest
 from ral_ray.config.trial import Method, TrialConfig
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
@@ -74,6 +75,9 @@ class Experiment(TrialConfig):
     grid: Annotated[
         dict[str, Annotated[list[JsonValue], Distinct, Field(min_length=1)]], BeforeValidator(_dotted)
     ] = Field({}, description="Dotted keys, each with a list of values; every combination is run")
+    search: SearchConfig | None = Field(
+        None, description="Tunes a strategy on validation, and adds the winner"
+    )
     ceiling: bool = Field(False, description="Also train on each whole pool, with the first seed")
     data: DataConfig = DataConfig()
     resources: ResourcesConfig = ResourcesConfig()

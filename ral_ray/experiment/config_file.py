@@ -10,6 +10,7 @@ from ral_ray.corpus.settings import locate
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.trials import plan_trials
+from ral_ray.experiment.tuning import check_search
 from ral_ray.util.plugins import suggest
 
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -40,6 +41,7 @@ def read_settings(source: str | dict[str, Any], changes: dict[str, Any]) -> dict
 def checked_experiment(settings: dict[str, Any]) -> Experiment:
     experiment = validate(Experiment, settings)
     experiment.check_keys()
+    check_search(experiment)
     plan_trials(experiment)
     return experiment
 

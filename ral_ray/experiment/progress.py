@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from statistics import fmean
 from typing import Self
 
 from rich.console import Console
@@ -32,6 +33,10 @@ class SweepProgress:
         if self._console.is_terminal:
             self._bar.stop()
 
+    def expect(self, labels_wanted: dict[str, int], labels_acquired: dict[str, int]) -> None:
+        """Starts over with other trials."""
+        self._goals, self._acquired, self._first = labels_wanted, dict(labels_acquired), None
+
     def update(self, name: str, labels_acquired: int) -> None:
         self._acquired[name], now = labels_acquired, time.monotonic()
         # The clock starts at the first result: what comes before it is start-up, which is paid once.
@@ -45,7 +50,7 @@ class SweepProgress:
 
     @property
     def _share(self) -> float:
-        return sum(self._acquired[name] / goal for name, goal in self._goals.items()) / len(self._goals)
+        return fmean(min(self._acquired[name] / goal, 1) for name, goal in self._goals.items())
 
     def _time_left(self, now: float, first_time: float, first_share: float) -> str:
         if self._share <= first_share:

@@ -51,6 +51,10 @@ class RecordedTrial:
             self._saving.result()
         self._waited = time.perf_counter() - started
 
+    def flush(self) -> None:
+        """Waits until the last round is saved."""
+        self._saving.result()
+
     def _final_results(self) -> dict[str, State]:
         gold, strategy = self._oracle.held_out_labels("test"), self.simulation.learner.strategy
         packed = {"gold": np.packbits(gold), "predicted": np.packbits(self.simulation.predicted)}

@@ -1,5 +1,6 @@
 """A trial: the learner, with a corpus's gold labels as its oracle and a test score after every round."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Self
@@ -54,6 +55,7 @@ class Simulation:
             method = method.model_copy(update={"initial_size": dataset.pool.outline().sizes["pool"]})
         validation = dataset.oracle.held_out_labels("validation")
         self.learner = ActiveLearner(dataset.pool, method, trial.seed, validation, executor)
+        self._has_test = dataset.pool.outline().sizes["test"] > 0  # a search gets none
         self.predicted: Labels = validation[:0]  # for the test texts, in the last round
 
     def step(self) -> Round:
@@ -64,8 +66,10 @@ class Simulation:
         selected = time.perf_counter()
         fit, diagnostics = learner.update(selection.rows, labels)
         trained = time.perf_counter()
-        self.predicted = learner.trainer.predict("test")
-        scores = self._oracle.score(self.predicted)
+        scores = Scores(math.nan, math.nan)
+        if self._has_test:
+            self.predicted = learner.trainer.predict("test")
+            scores = self._oracle.score(self.predicted)
         return Round(
             episode=learner.episode,
             round=learner.round - 1,

@@ -1,6 +1,7 @@
 """Runs a sweep's unfinished trials until each has finished or cannot. A subclass does so on Ray."""
 
 import contextlib
+import math
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -27,6 +28,7 @@ from ral_ray.util.process import limit_threads
 class Job:
     trial: Trial
     policy: bytes | None  # to start from
+    until: float = math.inf  # labels after which it pauses
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,16 @@ def run_job(
     may_pass: Callable[[Exception], bool] = is_transient,
 ) -> Iterator[Step]:
     """A step for each round. It raises only the errors that may pass, and are worth a retry."""
-    log, running = partial(folder.log, job.trial), None
+    log, running, done = partial(folder.log, job.trial), None, False
     try:
         log(f"{time.strftime('%Y-%m-%d %H:%M:%S')} started{node and f' on {node}'}\n")
-        while running is None or not running.record.finished:
+        while not done:
             with captured(log):
                 running = running or RecordedTrial(job.trial, dataset, folder, executor, job.policy)
                 running.step(node)
-            yield Step(running.record.labels_acquired, running.record.finished)
+                if done := running.record.finished or running.record.labels_acquired >= job.until:
+                    running.flush()
+            yield Step(running.record.labels_acquired, done)
     except Exception as error:
         if may_pass(error):
             raise
@@ -77,23 +81,43 @@ class Sweep:
         self.folder, self.console, self._note_change = folder, console, note_change
         self._given_up: set[str] = set()
         self._shown: set[str] = set()
-        sizes = {name: len(corpus.splits["pool"]) for name, corpus in corpora.items()}
-        goals = {
-            trial.name: trial.labels_wanted(sizes[trial.corpus]) * trial.method.episodes for trial in trials
-        }
-        done = {record.trial.name: record.labels_acquired for record in folder.records(trials)}
-        self.progress = SweepProgress(console, goals, done)
+        self._until: dict[str, int] = {}
+        self.progress = SweepProgress(console, *self._standing())
 
     def run(self) -> None:
         if not (unfinished := self._unfinished()):
             return
         self.console.print(f"Running {len(unfinished)} of {len(self.trials)} trials")
         with self.prepared():
-            # Another pass takes the trials that waited for a policy, and those that ran out of retries
-            # but had moved on: on pre-emptible machines a healthy trial can be killed any number of times.
-            tried_at: dict[str, int] = {}
-            while ready := self._ready(tried_at):
-                self.run_jobs([Job(trial, self._starting_policy(trial)) for trial in ready])
+            self._run_unfinished()
+
+    def advance(self, trials: list[Trial], until: dict[str, int]) -> None:
+        """Within `prepared`, turns to these trials and runs each until it has that many labels."""
+        self.trials, self._until = trials, until
+        self.progress.expect(*self._standing())
+        self._run_unfinished()
+
+    def _run_unfinished(self) -> None:
+        # Another pass takes the trials that waited for a policy, and those that ran out of retries
+        # but had moved on: on pre-emptible machines a healthy trial can be killed any number of times.
+        tried_at: dict[str, int] = {}
+        while ready := self._ready(tried_at):
+            self.run_jobs(
+                [Job(trial, self._starting_policy(trial), self._pause_at(trial)) for trial in ready]
+            )
+
+    def _pause_at(self, trial: Trial) -> float:
+        return self._until.get(trial.name, math.inf)
+
+    def _standing(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The labels that each trial is to acquire, and those that it has."""
+        sizes = {name: len(corpus.splits["pool"]) for name, corpus in self.corpora.items()}
+        goals = {
+            trial.name: trial.labels_wanted(sizes[trial.corpus]) * trial.method.episodes
+            for trial in self.trials
+        }
+        done = {record.trial.name: record.labels_acquired for record in self.folder.records(self.trials)}
+        return goals | self._until, done
 
     @contextlib.contextmanager
     def prepared(self) -> Iterator[None]:
@@ -133,7 +157,11 @@ class Sweep:
     def _unfinished(self) -> dict[str, int]:
         """The number of saved rounds of each."""
         records = self.folder.records(self.trials)
-        return {record.trial.name: len(record.rounds) for record in records if not record.finished}
+        return {
+            record.trial.name: len(record.rounds)
+            for record in records
+            if not record.finished and record.labels_acquired < self._pause_at(record.trial)
+        }
 
     def _ready(self, tried_at: dict[str, int]) -> list[Trial]:
         unfinished = self._unfinished()

@@ -98,10 +98,8 @@ def plan_trials(experiment: Experiment) -> list[Trial]:
 
 
 def spell(cell: Cell) -> str:
-    return ",".join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'), sort_keys=True)}"
-        for key, value in cell.items()
-    )
+    compact = partial(json.dumps, separators=(",", ":"), sort_keys=True)
+    return ",".join(f"{key}={each if isinstance(each, str) else compact(each)}" for key, each in cell.items())
 
 
 def _arms(experiment: Experiment, strategies: list[str]) -> list[tuple[str, Method, Cell]]:

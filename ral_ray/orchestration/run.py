@@ -12,6 +12,7 @@ from ral_ray.experiment.lock import exclusive
 from ral_ray.experiment.manifest import as_begun, check_settings, traced_trials, update_manifest
 from ral_ray.experiment.sweep import Sweep
 from ral_ray.experiment.trials import Trial, plan_trials
+from ral_ray.experiment.tuning import with_winner
 from ral_ray.features.encoders import check_encoder
 from ral_ray.orchestration.launcher import cluster_plan
 from ral_ray.reporting.console import results_table
@@ -27,6 +28,8 @@ def run_experiment(
 ) -> None:
     """`local` runs it in this process. `rerun` replaces the trials whose model or code has changed."""
     silence_libraries()
+    if (experiment.search or not local) and cluster_plan().on_loopback:
+        keep_ray_on_loopback()
     folder = RunFolder(experiment.output)
     experiment = as_begun(folder, experiment)
     # What can be refused is, before the data is read.
@@ -39,6 +42,10 @@ def run_experiment(
 
     kind = Sweep if local else _ray_sweep()
     with exclusive(folder.store):
+        if experiment.search:
+            from ral_ray.orchestration.search import Search
+
+            experiment = with_winner(experiment, Search(experiment, corpora, folder, console).winner(kind))
         summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
         manifest = update_manifest(folder, experiment, summaries, rerun)
         traced = {trial.folder: trial for trial in manifest.trials}
@@ -66,8 +73,6 @@ def run_experiment(
 
 
 def _ray_sweep() -> type[Sweep]:
-    if cluster_plan().on_loopback:
-        keep_ray_on_loopback()
     from ral_ray.orchestration.sweep import RaySweep
 
     return RaySweep
