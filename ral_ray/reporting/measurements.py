@@ -94,7 +94,7 @@ class StoredTrial:
     @cached_property
     def parts(self) -> dict[str, Part]:
         cells: dict[str, dict[str, Any]] = defaultdict(dict)
-        for key, value in getattr(self.trial, "cell", {}).items():
+        for key, value in self.trial.cell.items():
             section = key.partition(".")[0]
             column = "dataset" if section == "data" else "setting" if section in SHARED else "strategy"
             cells[column][key] = value if isinstance(value, str | int | float) else json.dumps(value)
@@ -105,7 +105,7 @@ class StoredTrial:
     def keys(self) -> Row:
         _, setting, strategy = self.parts.values()
         return {
-            "dataset": self.trial.dataset,
+            "dataset": self.trial.corpus,
             "setting": _spelt(setting.cell),
             "strategy": f"{strategy.plain} [{_spelt(strategy.cell)}]" if strategy.cell else strategy.plain,
             "update_size": self.trial.update_size,

@@ -92,7 +92,7 @@ class Tracker:
             del self._behind[trial.folder]
 
     def _copy(self, mirror: Mirror, record: TrialRecord, unfinished_status: str) -> None:
-        trial, corpus = record.trial, self._manifest.corpora[record.trial.dataset]
+        trial, corpus = record.trial, self._manifest.corpora[record.trial.corpus]
         failed = not record.finished and unfinished_status == "FAILED"
         error = self._folder.store.read(f"{trial.folder}/error.txt") if failed else None
         series = Series(
