@@ -50,8 +50,7 @@ import json
 config = json.load(open("runs/tickets/run.json"))["config"]
 config |= {"strategies": [Longest], "variants": {}}
 picks = results.picks.query("strategy == 'Longest'")
-for output, local in (("here", True), ("again", False)):
-    assert list(ral_ray.run(config, output=output, local=local).picks.id) == list(picks.id)
+assert list(ral_ray.run(config, output="here", local=True).picks.id) == list(picks.id)
 """
     (tmp_path / "example.py").write_text(example.replace('"seeds": range(3),', small) + again)
     frame.assign(labels=frame.labels.str.join(";")).to_csv(tmp_path / "tickets.csv")

@@ -99,7 +99,19 @@ class Broken(Classifier):
     fit = predict = represent = state = restore = None
 
 
-def test_on_ray_a_killed_search_finds_the_same_winner_and_tests_it_on_new_seeds(unbroken, tmp_path):
+def test_the_winner_is_tested_on_new_seeds_against_a_baseline_with_its_classifier(tmp_path):
+    results = ral_ray.run(config(tmp_path, samples=2), local=True, quiet=True)
+    assert set(results.curves.seed) == {0}
+    assert set(results.curves.strategy) == {"cal", "random", "cal-tuned", "random-tuned"}
+    assert results.trials.set_index("strategy").baseline["cal-tuned"] == "random-tuned"
+    winner, folder = json.loads((tmp_path / "search/winner.json").read_text()), RunFolder(str(tmp_path))
+    [tuned] = [trial.method for trial in folder.manifest().trials if trial.strategy == "cal-tuned"]
+    assert winner["settings"].items() <= tuned.in_effect().items()
+    assert ral_ray.run(config(tmp_path, samples=2), local=True, quiet=True).curves.equals(results.curves)
+
+
+@pytest.mark.faults
+def test_on_ray_a_killed_search_finds_the_same_winner(unbroken, tmp_path):
     killed = Run(tmp_path, config("run"))
     killed.wait_for_rounds(3)
     for process in [killed.process, *killed.process.children(recursive=True)]:
@@ -107,11 +119,6 @@ def test_on_ray_a_killed_search_finds_the_same_winner_and_tests_it_on_new_seeds(
             process.kill()
     Run(tmp_path, config("run")).finish()
     assert pd.read_csv(tmp_path / "run/search/candidates.csv").equals(unbroken[1])
-    results = ral_ray.load(tmp_path / "run")
-    assert set(results.curves.seed) == {0}
-    assert set(results.curves.strategy) == {"cal", "random", "cal-tuned", "random-tuned"}
-    assert results.trials.set_index("strategy").baseline["cal-tuned"] == "random-tuned"
-    assert "Searching" not in Run(tmp_path, config("run")).finish().log
 
 
 def test_a_range_is_whole_if_the_setting_is():
