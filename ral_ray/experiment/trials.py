@@ -35,7 +35,7 @@ class Trial(Section):
     def folder(self) -> str:
         """A path that any file system accepts, and that no other trial has."""
         size = f"_u{self.update_size}" if self.update_size else ""
-        cell = f"{slug(json.dumps(self.cell, sort_keys=True))}/" if self.cell else ""
+        cell = f"{slug(self.cell_name)}/" if self.cell else ""
         return f"trials/{slug(self.dataset)}/{cell}{slug(self.strategy)}{size}_seed{self.seed}"
 
     @property
