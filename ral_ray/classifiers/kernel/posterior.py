@@ -12,18 +12,19 @@ TEXTS_AT_ONCE = 512
 
 
 def posterior_spread(texts: Points, basis: Points, weights: Floats, settings: KernelConfig) -> Floats:
-    """Texts x labels: the standard deviation of each score.
+    """Texts x 1: the standard deviation of a text's scores.
 
-    The regression fixes only the ratio of noise to signal. Each label's amplitude is the likeliest one.
+    The regression fixes only the ratio of noise to signal. The amplitude is the likeliest one for all
+    labels together: one for each would make the model surest of the labels that it has seen least.
     """
     gram = kernel(basis, basis, settings)
-    amplitude = (weights * (gram @ weights + settings.ridge * weights)).mean(0)
+    amplitude = (weights * (gram @ weights + settings.ridge * weights)).mean()
     root, variance = inverse_root(gram, settings.ridge), []
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         chunk = texts[start : start + TEXTS_AT_ONCE]
         explained = np.square(kernel(chunk, basis, settings) @ root.T).sum(1)
         variance.append(kernel(chunk, chunk, settings).diagonal() - explained)
-    return np.sqrt(np.maximum(np.outer(np.concatenate(variance), amplitude), 0))
+    return np.sqrt(np.maximum(amplitude * np.concatenate(variance), 0))[:, None]
 
 
 def normal_draws(count: int, labels: int, rng: np.random.Generator) -> Floats:
