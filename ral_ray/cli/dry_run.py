@@ -22,6 +22,8 @@ def describe_sweep(experiment: Experiment) -> RenderableType:
     on_cpus = trial_demand(resources, trials, [{"CPU": 1}])
     needs = str(on_gpus) if on_gpus == on_cpus else f"{on_gpus}, or without GPUs {on_cpus}"
     lines = [f"{len(trials)} trials, written to {experiment.output}", f"Each needs, on one node: {needs}"]
+    if search := experiment.search:
+        lines.append(f"Before them, a search over {search.samples} settings; its winner adds trials")
     if experiment.ceiling and experiment.classifier.kind == "finetune":
         lines.append(f"Processes that fine-tune each ceiling: {resources.ceiling_workers or 'one per GPU'}")
     return Group(table, *map(Text, lines))

@@ -86,7 +86,7 @@ def check_search(experiment: Experiment) -> None:
     if base.episodes > 1 or not base.budget or getattr(base.agent, "transfer_from", None):
         raise UserError("search: it needs a budget, one episode and no agent.transfer_from")
     read = dict.fromkeys(search.space, False)
-    for key, value in _extremes(experiment):
+    for key, value in extremes(experiment):
         if key.partition(".")[0] not in SEARCHABLE:
             raise UserError(f"search.space: {key} is not a key under {', '.join(SEARCHABLE)}")
         (tried := search_experiment(experiment, {key: value})).check_keys()
@@ -102,7 +102,8 @@ def is_whole(experiment: Experiment, key: str, ends: Range) -> bool:
     return ends.low.is_integer() and ends.high.is_integer() and not isinstance(value, float)
 
 
-def _extremes(experiment: Experiment) -> Iterator[tuple[str, Any]]:
+def extremes(experiment: Experiment) -> Iterator[tuple[str, Any]]:
+    """Each key of the space with each of its listed values, or with both ends of its range."""
     assert experiment.search
     for key, values in experiment.search.space.items():
         yield from (

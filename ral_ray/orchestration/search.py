@@ -32,6 +32,7 @@ from ral_ray.experiment.tuning import (
     Candidate,
     candidate_trials,
     checksum,
+    extremes,
     is_whole,
     labels_at,
     validation_area,
@@ -151,10 +152,10 @@ class Search:
                 f"Searching: {new} new settings, {len(running) - new} going on, {tried} in all"
             )
             if self._sweep is None:
-                resources = self._experiment.resources
-                self._sweep = kind(
-                    trials, self._corpora, resources, self._folder, self._console, lambda _: None
-                )
+                # The workers must be ready for any plug-in or ranker that a later setting may bring.
+                foreseen = [self._trials({key: value})[0] for key, value in extremes(self._experiment)]
+                where = self._corpora, self._experiment.resources, self._folder, self._console
+                self._sweep = kind([*trials, *foreseen], *where, lambda trial: None)
                 cleanup.enter_context(self._sweep.prepared())
             self._sweep.advance(trials, until)
 
