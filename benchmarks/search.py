@@ -16,6 +16,7 @@ from rich.console import Console
 
 from ral_ray.config.parsing import parse_overrides
 from ral_ray.corpus.load import load_corpus
+from ral_ray.corpus.summary import summarise
 from ral_ray.experiment.config_file import checked_experiment, read_settings
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.sweep import Sweep
@@ -62,7 +63,8 @@ def main(arguments, scratch):
     def area(trials, folder):
         return fmean(validation_area(record, record.labels_acquired) for record in folder.records(trials))
 
-    defaults = candidate_trials(experiment, {}, dict.fromkeys(corpora, ""), {})
+    summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
+    defaults = candidate_trials(experiment, {}, summaries, {})
     run(Sweep, defaults, folder := RunFolder(f"{scratch}/defaults"))
     print(f"defaults: area {area(defaults, folder):.4f}", flush=True)
 

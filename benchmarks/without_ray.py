@@ -51,7 +51,8 @@ def main(processes: str, config: str, *overrides: str) -> None:
     corpora = {
         dataset.name: summarise(load_corpus(dataset, experiment.data)) for dataset in experiment.datasets
     }
-    update_manifest(folder, experiment, corpora)
+    traced = {trial.folder: trial for trial in update_manifest(folder, experiment, corpora).trials}
+    trials = [traced[trial.folder] for trial in trials]
     os.environ.update(OMP_NUM_THREADS=str(experiment.resources.cpus or 1), TOKENIZERS_PARALLELISM="false")
     longest_first = sorted(trials, key=lambda trial: (-trial.method.episodes, trial.update_size or 0))
     with ProcessPoolExecutor(int(processes), get_context("spawn"), collect_garbage_rarely) as executor:

@@ -50,6 +50,7 @@ class ActiveLearner:
         self.episode = self.round = 0
         self.labelled: Rows = np.empty(0, np.int64)
         self.labels: Labels = np.empty((0, len(outline.label_keys)), bool)
+        self.known: Labels = self.labels  # false where nobody has said whether a label applies
         self.annotated: Rows = np.empty(0, np.int64)  # in any episode
 
     @property
@@ -72,31 +73,37 @@ class ActiveLearner:
             )
         return Selection(rows, selection.seen)
 
-    def update(self, rows: Rows, labels: Labels) -> tuple[Fit, dict[str, float]]:
+    def update(self, rows: Rows, labels: Labels, known: Labels | None = None) -> tuple[Fit, dict[str, float]]:
         """Refits on all labels so far. Returns how the classifier fares, and the strategy's diagnostics."""
         before = self._state()
         self.labelled = np.concatenate([self.labelled, rows])
         self.labels = np.concatenate([self.labels, labels])
+        self.known = np.concatenate([self.known, np.ones_like(labels) if known is None else known])
         self.annotated = np.union1d(self.annotated, rows)
-        fit = self.trainer.fit(self.labelled, self.labels, before.stream("training"), self._budget_spent)
+        fit = self.trainer.fit(
+            self.labelled, self.labels, before.stream("training"), self._budget_spent, self.known
+        )
         gain = fit.validation_f1 - before.validation_f1 if before.round else 0.0
         diagnostics = self.strategy.observe(before, Outcome(rows, labels, fit, gain, self._budget_spent))
         self._validation_f1 = fit.validation_f1
         self.round += 1
         return fit, diagnostics or {}
 
-    def amend(self, rows: Rows, labels: Labels) -> None:
+    def amend(self, rows: Rows, labels: Labels, known: Labels | None = None) -> None:
         """Replaces all labels so far, as after corrections. The next `update` refits on them."""
         self.labelled, self.labels, self.annotated = rows, labels, np.sort(rows)
+        self.known = np.ones_like(labels) if known is None else known
 
     def state(self) -> State:
         """Everything but the trainer's state, which can be large and is saved straight from the trainer."""
         own = {"labelled": self.labelled, "labels": self.labels, "annotated": self.annotated}
+        own |= {} if self.known.all() else {"known": self.known}
         progress = {"clock": np.array([self.episode, self.round]), "f1": np.array(self._validation_f1)}
         return own | progress | prefixed("policy", self.strategy.state())
 
     def restore(self, state: State) -> None:
         self.labelled, self.labels, self.annotated = state["labelled"], state["labels"], state["annotated"]
+        self.known = state.get("known", np.ones_like(self.labels))
         self.episode, self.round = state["clock"].tolist()
         self._validation_f1 = float(state.get("f1", math.nan))  # version 1 had no strategy that reads it
         self.strategy.restore(part("policy", state))
@@ -107,7 +114,7 @@ class ActiveLearner:
 
     def _start_next_episode(self) -> None:
         self.episode, self.round = self.episode + 1, 0
-        self.labelled, self.labels = self.labelled[:0], self.labels[:0]
+        self.labelled, self.labels, self.known = self.labelled[:0], self.labels[:0], self.known[:0]
         self.trainer.reset()
 
     def _state(self, count: int | None = None, excluded: Rows | None = None) -> LearnerState:

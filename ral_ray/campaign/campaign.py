@@ -58,7 +58,7 @@ class Campaign:
         own = {key: settings.pop(key) for key in CampaignSettings.model_fields if key in settings}
         chosen, dataset = validate(CampaignSettings, own).with_absolute_model(), _source(data, settings)
         named = _labels(labels, dataset.encoding)
-        revision(chosen.classifier.model)
+        revision(chosen.classifier.source)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
             if (self.folder / RECORD).exists():

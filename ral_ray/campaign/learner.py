@@ -30,9 +30,9 @@ class Learner:
         rows = self._learner.query(size, state.closed).rows
         if not len(state.labelled):
             return {int(number): [] for number in state.numbers[rows]}
-        keys, thresholds = list(state.label_names), self.model().thresholds
+        keys, model = list(state.label_names), self.model()
         return {
-            int(number): given_labels(keys, chances, thresholds)
+            int(number): given_labels(keys, chances, model.decide(chances))
             for number, chances in zip(
                 state.numbers[rows], self._learner.trainer.probabilities(rows), strict=True
             )

@@ -13,7 +13,7 @@ from ral_ray.features.encoders import Embeddings
 from ral_ray.features.pool import TextPool
 from ral_ray.features.shards import SHARD_SIZE, WORKING_SET, TextSets
 from ral_ray.features.terms import TermCounts
-from ral_ray.features.texts import Texts
+from ral_ray.features.texts import Feature, Texts
 from ral_ray.util.arrays import Labels, Rows
 from ral_ray.util.streams import stream
 
@@ -47,7 +47,8 @@ class CampaignState:
     def prepare(self) -> None:
         """Computes now what later rounds will need, so that none of them keeps an expert waiting."""
         texts, settings = Texts(self.pool), self.settings.classifier
-        for feature in (Embeddings(settings.source, settings.max_length, settings.precision), TermCounts()):
+        features: list[Feature] = [*Embeddings.of(settings), TermCounts()]
+        for feature in features:
             texts.prepare(feature, "label_names", texts.rows("label_names"))
             texts.prepare(feature, "pool", texts.rows("pool"))
 

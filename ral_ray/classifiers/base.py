@@ -46,7 +46,7 @@ class FittedModel(ABC):
 
 
 class Estimator(ABC):
-    """Fits a model once a round."""
+    """Fits a model once a round. One that can leave answers out takes `known` too, as `Trainer.fit` does."""
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -42,6 +42,23 @@ def fit_logistic(
     return fitted.x.astype(np.float32)
 
 
+def label_biases(log_odds: Floats, labels: Labels, known: Labels, variance: float) -> tuple[Floats, Floats]:
+    """Each label's likeliest shift in log-odds under a normal prior, and that with each text left out."""
+    biases = np.zeros(labels.shape[1], np.float32)
+    for _ in range(8):
+        chances = expit(log_odds + biases)
+        errors, curvatures = known * (labels - chances), known * chances * (1 - chances)
+        curvature = curvatures.sum(0) + 1 / variance
+        biases += np.clip((errors.sum(0) - biases / variance) / curvature, -1, 1)
+    return biases, biases - errors / (curvature - curvatures)
+
+
+def as_shares(probabilities: Floats) -> Floats:
+    """Scaled to sum to one for each text."""
+    floored = np.maximum(probabilities, 1e-30)
+    return floored / floored.sum(1, keepdims=True)
+
+
 def expected_f1(probabilities: Floats, predicted: Labels) -> Floats:
     """Of each label, if the probabilities are calibrated."""
     sizes = predicted.sum(0) + probabilities.sum(0)

@@ -16,12 +16,14 @@ THRESHOLDS = (1 / (1 + np.exp(-np.linspace(np.log(1e-5), 7, 741)))).astype(np.fl
 class Scores:
     macro_f1: float
     micro_f1: float
+    accuracy: float  # the share of texts whose labels are all right
 
 
 def f1_scores(gold: Labels, predicted: Labels) -> Scores:
     """A label that is neither present nor predicted scores zero."""
     hits, sizes = (gold & predicted).sum(0), gold.sum(0) + predicted.sum(0)
-    return Scores(float(_f1(hits, sizes).mean()), float(_f1(hits.sum(), sizes.sum())))
+    accuracy = float((gold == predicted).all(1).sum() / max(len(gold), 1))
+    return Scores(float(_f1(hits, sizes).mean()), float(_f1(hits.sum(), sizes.sum())), accuracy)
 
 
 def best_threshold(gold: Labels, probabilities: Floats) -> float:
@@ -39,9 +41,9 @@ def best_threshold(gold: Labels, probabilities: Floats) -> float:
     return float(THRESHOLDS[best[len(best) // 2]])
 
 
-def given_labels(keys: list[str], probabilities: Floats, thresholds: Floats) -> list[str]:
+def given_labels(keys: list[str], probabilities: Floats, given: Labels) -> list[str]:
     """Of one text, the likeliest first."""
-    return [keys[at] for at in np.argsort(-probabilities) if probabilities[at] >= thresholds[at]]
+    return [keys[at] for at in np.argsort(-probabilities) if given[at]]
 
 
 def cross_entropy(gold: Labels, probabilities: Floats) -> float:

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from ral_ray.classifiers import CLASSIFIERS
 from ral_ray.classifiers.base import Classifier, Estimator, FittedModel, InPlace
-from ral_ray.classifiers.calibration import expected_f1, f1_thresholds, with_left_out
+from ral_ray.classifiers.calibration import as_shares, expected_f1, f1_thresholds, with_left_out
 from ral_ray.classifiers.metrics import best_threshold, cross_entropy, f1_scores
 from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.config.trial import Method
@@ -56,10 +56,13 @@ class TrainedModel:
             raise UserError(
                 "the classifier predicted values that are no probabilities; did its training diverge?"
             )
-        return found
+        return as_shares(found) if self.settings.single_label else found
 
     def decide(self, probabilities: Floats) -> Labels:
-        return probabilities >= self.thresholds
+        """The labels that reach their thresholds; with one label a text, the one furthest above its own."""
+        if not self.settings.single_label:
+            return probabilities >= self.thresholds
+        return np.arange(len(self.thresholds)) == (probabilities - self.thresholds).argmax(-1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -127,18 +130,30 @@ class Trainer:
         assert self._model, "nothing has been fitted"
         return self._model
 
-    def fit(self, rows: Rows, labels: Labels, rng: np.random.Generator, last: bool = False) -> Fit:
+    def fit(
+        self,
+        rows: Rows,
+        labels: Labels,
+        rng: np.random.Generator,
+        last: bool = False,
+        known: Labels | None = None,
+    ) -> Fit:
+        """Where `known` is false, a text counts neither for nor against that label."""
         if last and self._context.settings.final_classifier:
             self.reset(final=True)
         previous = self._model.fitted if self._model else None
-        fitted, training = self._estimator.fit(rows, labels, self._validation, rng, previous)
+        gaps = {} if known is None or known.all() else {"known": known}
+        labels = labels if known is None else labels & known
+        fitted, training = self._estimator.fit(rows, labels, self._validation, rng, previous, **gaps)
         model = TrainedModel(self._settings, fitted, np.full(labels.shape[1], 0.5, np.float32))
         if (left_out := training.left_out) is not None:
+            left_out = as_shares(left_out) if self._settings.single_label else left_out
             sample = model.probabilities(self._texts, "pool", self._texts.rows("pool")[:SAMPLE_SIZE])
             sample = with_left_out(sample, rows, left_out)
             thresholds = f1_thresholds(sample, self._settings.kernel.lowest_threshold)
             model = replace(model, thresholds=thresholds, left_out=left_out, sample=sample)
-            f1, loss = expected_f1(sample, model.decide(sample)).mean(), cross_entropy(labels, left_out)
+            f1 = expected_f1(sample, model.decide(sample)).mean()
+            loss = cross_entropy(labels[known], left_out[known]) if gaps else cross_entropy(labels, left_out)
         elif not len(self._validation):
             raise UserError("data.max_validation: this classifier needs validation texts for its threshold")
         if len(self._validation):
@@ -194,6 +209,8 @@ class Trainer:
         )
         if model.left_out is None:
             thresholds = np.full_like(model.thresholds, best_threshold(gold, probabilities))
+        elif self._settings.single_label:  # a common shift would hardly change which label wins
+            thresholds = model.thresholds
         else:
             own = logit(model.thresholds)
             thresholds = expit(own + logit(best_threshold(gold, expit(logit(probabilities) - own))))

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from ral_ray.corpus.corpus import Corpus
+from ral_ray.corpus.language import language_of
 from ral_ray.corpus.rows import BATCH_ROWS, SPLITS
 
 WORD_COUNT_SAMPLE = 200_000
+SINGLE_LABEL_SHARE = 0.99  # a few stray rows do not make a corpus multi-label
 
 
 class CorpusSummary(BaseModel):
@@ -21,6 +23,8 @@ class CorpusSummary(BaseModel):
     median_words: float  # over the pool, or a random WORD_COUNT_SAMPLE of a larger one
     labels_without_test_example: int
     problems: list[str]
+    language: str = "en"
+    single_label: bool = False  # by the pool alone
 
 
 def summarise(corpus: Corpus) -> CorpusSummary:
@@ -36,6 +40,9 @@ def summarise(corpus: Corpus) -> CorpusSummary:
         median_words=float(np.median(words or [0])),
         labels_without_test_example=int((corpus.splits["test"].labels.sum(axis=0) == 0).sum()),
         problems=corpus.problems,
+        language=language_of(pool.texts),
+        single_label=len(counts) > 1
+        and bool((pool.labels.sum(axis=1) == 1).sum() >= SINGLE_LABEL_SHARE * len(pool)),
     )
 
 

@@ -13,7 +13,7 @@ from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.folder import Manifest, RunFolder
-from ral_ray.experiment.origin import origin_of
+from ral_ray.experiment.origin import choices_of, origin_of
 from ral_ray.experiment.rounds import FORMAT
 from ral_ray.experiment.trials import Trial, plan_trials
 from ral_ray.strategies.registry import resolve
@@ -50,16 +50,22 @@ def check_settings(folder: RunFolder, experiment: Experiment) -> None:
             _require_same(folder, resolve(trial.method).in_effect(), now.method(trial.strategy).in_effect())
 
 
-def traced_trials(folder: RunFolder, experiment: Experiment, rerun: bool) -> tuple[list[Trial], list[Trial]]:
+def traced_trials(
+    folder: RunFolder, experiment: Experiment, rerun: bool, corpora: dict[str, CorpusSummary] | None = None
+) -> tuple[list[Trial], list[Trial]]:
     """The experiment's trials with their origins, and the started trials that came from other ones."""
     earlier, planned = folder.manifest(), plan_trials(experiment)
     started = _started(folder, earlier) if earlier else []
     known = {key: value for trial in started for key, value in trial.origin.items()}
-    methods = {trial.method.model_dump_json(): trial.method for trial in planned}
-    origins = {key: origin_of(method, known) for key, method in methods.items()}
-    planned = [
-        trial.model_copy(update={"origin": origins[trial.method.model_dump_json()]}) for trial in planned
-    ]
+    chosen = {(trial.corpus, trial.strategy, trial.cell_name): trial.chosen for trial in started if not rerun}
+    origins: dict[tuple[str, ...], dict[str, str]] = {}
+    for position, trial in enumerate(planned):
+        if (key := (trial.corpus, trial.strategy, trial.cell_name)) not in chosen:
+            chosen[key] = choices_of(trial.method, corpora[trial.corpus]) if corpora else {}
+        trial = trial.model_copy(update={"chosen": chosen[key]})
+        if key not in origins:
+            origins[key] = origin_of(trial.pinned_method, known)
+        planned[position] = trial.model_copy(update={"origin": origins[key]})
     now = {key: value for origin in origins.values() for key, value in origin.items()}
     changes = {
         trial.folder: [key for key, was in _origin(trial).items() if now.get(key, was) != was]
@@ -79,7 +85,7 @@ def update_manifest(
     folder: RunFolder, experiment: Experiment, corpora: dict[str, CorpusSummary], rerun: bool = False
 ) -> Manifest:
     check_settings(folder, experiment)
-    earlier, (planned, outdated) = folder.manifest(), traced_trials(folder, experiment, rerun)
+    earlier, (planned, outdated) = folder.manifest(), traced_trials(folder, experiment, rerun, corpora)
     started = [trial for trial in _started(folder, earlier) if trial not in outdated] if earlier else []
     kept = {trial.corpus: earlier.corpora[trial.corpus] for trial in started if earlier}
     for name in kept.keys() & corpora.keys():

@@ -5,15 +5,28 @@ import hashlib
 import importlib.util
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ral_ray.classifiers import CLASSIFIERS, VERSIONS
+from ral_ray.classifiers.choices import choose
+from ral_ray.config.classifier import AUTO
 from ral_ray.config.trial import Method
+from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import is_users_file
 from ral_ray.experiment.trials import model_key, model_sections
 from ral_ray.features.revision import is_folder, revision
 from ral_ray.rankers.ensemble import ranker_class
 from ral_ray.strategies.registry import borrowed_keys, plugins_of, strategy_class
 from ral_ray.util.plugins import is_plugin
+
+
+def choices_of(method: Method, corpus: CorpusSummary) -> dict[str, dict[str, Any]]:
+    """The settings of its classifiers that the corpus and the models settle."""
+    choices = {}
+    for name, given in zip(("classifier", "final_classifier"), method.classifiers, strict=False):
+        before, after = given.model_dump(), choose(given, corpus.language, corpus.single_label).model_dump()
+        choices[name] = {key: value for key, value in after.items() if value != before[key]}
+    return choices
 
 
 def origin_of(method: Method, earlier: Mapping[str, str]) -> dict[str, str]:
@@ -26,6 +39,8 @@ def origin_of(method: Method, earlier: Mapping[str, str]) -> dict[str, str]:
     if policy := getattr(method.agent, "policy", None):
         origin[f"policy {policy}"] = hashlib.sha256(Path(policy).read_bytes()).hexdigest()[:16]
     for section in model_sections(method.model_dump()):
+        if section["model"] == AUTO:  # until the data has been read
+            continue
         # What `model` means to a plug-in classifier is its own affair.
         if is_plugin(section.get("kind", "")) and not (
             is_folder(section["model"]) or "model" in borrowed_keys(method)

@@ -22,6 +22,7 @@ class Round(BaseModel):
     classes_covered: int
     macro_f1: float
     micro_f1: float
+    accuracy: float | None = None  # with one label a text
     validation_macro_f1: float
     validation_loss: float
     threshold: float

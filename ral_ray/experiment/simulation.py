@@ -53,6 +53,7 @@ class Simulation:
         self._trial, self._oracle, method = trial, dataset.oracle, trial.pinned_method
         if trial.is_ceiling:
             method = method.model_copy(update={"initial_size": dataset.pool.outline().sizes["pool"]})
+        self._single_label = method.classifier.single_label
         validation = dataset.oracle.held_out_labels("validation")
         self.learner = ActiveLearner(dataset.pool, method, trial.seed, validation, executor)
         self._has_test = dataset.pool.outline().sizes["test"] > 0  # a search gets none
@@ -66,7 +67,7 @@ class Simulation:
         selected = time.perf_counter()
         fit, diagnostics = learner.update(selection.rows, labels)
         trained = time.perf_counter()
-        scores = Scores(math.nan, math.nan)
+        scores = Scores(math.nan, math.nan, math.nan)
         if self._has_test:
             self.predicted = learner.trainer.predict("test")
             scores = self._oracle.score(self.predicted)
@@ -81,6 +82,7 @@ class Simulation:
             classes_covered=int(learner.labels.any(0).sum()),
             macro_f1=scores.macro_f1,
             micro_f1=scores.micro_f1,
+            accuracy=scores.accuracy if self._single_label else None,
             validation_macro_f1=fit.validation_f1,
             validation_loss=fit.validation_loss,
             threshold=fit.threshold,

@@ -23,6 +23,7 @@ class Trial(Section):
     seed: int
     method: Method
     cell: Cell = {}  # its values in the grid, without the keys that change nothing in it
+    chosen: dict[str, dict[str, Any]] = {}  # the classifiers' settings that were left to the data and model
     origin: dict[str, str] = {}  # the revision of each model, plug-in, policy and method that it uses
 
     @property
@@ -67,8 +68,8 @@ class Trial(Section):
 
     @property
     def pinned_method(self) -> Method:
-        """With each model at the revision that the trial began with."""
-        settings = self.method.model_dump()
+        """With what was chosen for it, and each model at the revision that the trial began with."""
+        settings = merge(self.method.model_dump(), self.chosen)
         for section in model_sections(settings):
             section["revision"] = self.origin.get(model_key(section), section["revision"])
         return Method.model_validate(settings)
@@ -136,6 +137,7 @@ def _part_read(cell: Cell, read: dict[str, Any], fixed: dict[str, Any]) -> Cell:
 def model_sections(settings: dict[str, Any]) -> list[dict[str, Any]]:
     """The parts of a method's settings that name a pretrained model."""
     sections = [settings["classifier"], settings["final_classifier"] or {}, *settings["rankers"].values()]
+    sections += [other for section in sections for other in section.get("more_models", [])]
     return [section for section in sections if {"model", "revision"} <= section.keys()]
 
 

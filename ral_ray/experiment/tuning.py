@@ -12,9 +12,10 @@ import numpy as np
 from ral_ray.config.search import Range
 from ral_ray.config.section import flatten, merge, nest
 from ral_ray.corpus.corpus import Corpus, Split
+from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Cell, Experiment
-from ral_ray.experiment.origin import origin_of
+from ral_ray.experiment.origin import choices_of, origin_of
 from ral_ray.experiment.rounds import TrialRecord
 from ral_ray.experiment.trials import Trial, plan_trials
 from ral_ray.strategies import STRATEGIES
@@ -120,19 +121,20 @@ def without_test(corpus: Corpus) -> Corpus:
 
 
 def candidate_trials(
-    experiment: Experiment, settings: Cell, fingerprints: dict[str, str], origins: dict[str, str]
+    experiment: Experiment, settings: Cell, corpora: dict[str, CorpusSummary], origins: dict[str, str]
 ) -> list[Trial]:
     """Each is named after all that its result depends on, so a saved one is never taken for another.
 
     `origins` gains what the trials use, which keeps a hub model at one commit.
     """
-    trials = plan_trials(search_experiment(experiment, settings))
-    origins |= (origin := origin_of(trials[0].method, origins))
-    basis = trials[0].method.in_effect(), origin
-    return [
-        trial.model_copy(update={"strategy": checksum(*basis, fingerprints[trial.corpus]), "origin": origin})
-        for trial in trials
-    ]
+    trials = []
+    for trial in plan_trials(search_experiment(experiment, settings)):
+        corpus = corpora[trial.corpus]
+        trial = trial.model_copy(update={"chosen": choices_of(trial.method, corpus)})
+        origins |= (origin := origin_of(trial.pinned_method, origins))
+        name = checksum(trial.pinned_method.in_effect(), origin, corpus.fingerprint)
+        trials.append(trial.model_copy(update={"strategy": name, "origin": origin}))
+    return trials
 
 
 def checksum(*values: Any) -> str:

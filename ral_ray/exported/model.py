@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from ral_ray.errors import UserError
 from ral_ray.exported.format import DESCRIPTION, FORMAT, WEIGHTS, Description
 from ral_ray.features.shards import SHARD_SIZE
 from ral_ray.features.texts import Texts
-from ral_ray.util.arrays import Floats, part, unpack
+from ral_ray.util.arrays import Floats, Labels, part, unpack
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,12 @@ class Model:
         ]
         return np.concatenate([np.empty((0, len(self.labels)), np.float32), *shards], dtype=np.float32)
 
+    def decide(self, scores: Floats) -> Labels:
+        """Which labels these `scores` give."""
+        return replace(self._model, thresholds=self.thresholds).decide(scores)
+
     def _prediction(self, scores: Floats) -> Prediction:
-        given = given_labels(self.labels, scores, self.thresholds)
+        given = given_labels(self.labels, scores, self.decide(scores))
         return Prediction(given, dict(zip(self.labels, scores.tolist(), strict=True)))
 
     def _scores(self, texts: list[str]) -> Floats:
@@ -64,7 +68,8 @@ class Model:
 
 
 def _load(about: Description, folder: Path) -> TrainedModel:
-    (folder / about.encoder / "config.json").stat()  # a missing folder would pass for a name on the hub
+    for own in (about, *about.more_models):
+        (folder / own.encoder / "config.json").stat()  # a missing folder would pass for a name on the hub
     settings, arrays = about.settings(folder), load_file(folder / WEIGHTS)
     thresholds = np.array([label.threshold for label in about.labels], np.float32)
     kernel = (

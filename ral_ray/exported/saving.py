@@ -3,32 +3,44 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ral_ray.classifiers.trainer import TrainedModel
-from ral_ray.exported.destination import check_model_destination
-from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Label
-from ral_ray.features.revision import revision
+from ral_ray.config.classifier import EncoderConfig
+from ral_ray.exported.destination import model_draft
+from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Encoder, Label
+from ral_ray.features.revision import revision, split_source
+from ral_ray.features.usage import with_own_usage
 from ral_ray.tracking.model import describe_to_mlflow
 from ral_ray.util.arrays import serialised
 
 
+def _describe(settings: EncoderConfig) -> Encoder:
+    (model, _), commit = split_source(settings.source), revision(settings.source)
+    return Encoder(
+        source_model=Path(model).name if Path(model).is_dir() else model,
+        source_revision=commit,
+        # Encoders are loaded once per path, so another encoder must not take the same one.
+        encoder=f"encoder-{hashlib.sha256(f'{model}@{commit}'.encode()).hexdigest()[:8]}",
+        **with_own_usage(settings).model_dump(include={"pooling", "prompt", "window"}),
+    )
+
+
 def save_model(
     folder: Path, model: TrainedModel, label_names: Mapping[str, str], labelled_texts: int
-) -> None:
+) -> Description:
     import torch
 
     from ral_ray.features.models import load_encoder, load_tokenizer
 
     settings, weights = model.settings, model.fitted.arrays()
-    # Encoders are loaded once per path, so another encoder must not take the same one.
-    encoder = hashlib.sha256(f"{settings.model}@{revision(settings.source)}".encode()).hexdigest()[:8]
+    encoders = [_describe(own) for own in settings.encoders]
     description = Description(
         kind="frozen" if settings.kind == "frozen" else settings.recipe,
         labelled_texts=labelled_texts,
-        source_model=Path(settings.model).name if Path(settings.model).is_dir() else settings.model,
-        source_revision=revision(settings.source),
-        encoder=f"encoder-{encoder}",
+        **encoders[0].model_dump(),
+        more_models=encoders[1:],
+        single_label=bool(settings.single_label),
+        head_token=settings.head_token,
         max_length=settings.max_length,
         precision=settings.precision,
         head=settings.head,
@@ -39,15 +51,11 @@ def save_model(
         ],
     )
 
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
-        describe_to_mlflow(draft := Path(scratch, "new"))
-        load_encoder(settings.source, torch.float32).save_pretrained(draft / description.encoder)
-        load_tokenizer(settings.source).save_pretrained(draft / description.encoder)
+    with model_draft(folder) as draft:
+        describe_to_mlflow(draft)
+        for own, saved in zip(settings.encoders, encoders, strict=True):
+            load_encoder(own.source, torch.float32).save_pretrained(draft / saved.encoder)
+            load_tokenizer(own.source).save_pretrained(draft / saved.encoder)
         (draft / WEIGHTS).write_bytes(serialised(weights))
         (draft / DESCRIPTION).write_bytes(description.model_dump_json(indent=1).encode())
-        check_model_destination(folder)
-        if folder.exists():
-            folder.rename(Path(scratch, "old"))
-        draft.rename(folder)
+    return description

@@ -45,6 +45,10 @@ def token_mean(hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return (hidden.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
+def last_token(hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return hidden[torch.arange(len(hidden), device=hidden.device), mask.sum(1) - 1]
+
+
 def to_device(array: NDArray[Any]) -> torch.Tensor:
     tensor = torch.from_numpy(array)
     # A copy from pinned memory does not wait for the GPU's earlier work.

@@ -4,6 +4,7 @@ Each imports torch and transformers only to compute, so a run on a warm cache ne
 """
 
 import contextlib
+import hashlib
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,9 +12,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.features.cache import cache_folder
 from ral_ray.features.columns import list_column
 from ral_ray.features.revision import is_folder, revision, split_source
+from ral_ray.features.usage import with_own_usage
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,57 @@ class Tokens(ModelFeature):
 
 
 @dataclass(frozen=True)
-class Embeddings(ModelFeature):
-    """The mean of the last layer's token vectors."""
-
+class WindowFeature(ModelFeature):
     max_length: int
+    window: int
+    prompt: str
+
+    def windows(self, texts: list[str], max_length: int | None = None) -> list[list[list[int]]]:
+        from ral_ray.features.models import tokenize_in_windows
+
+        return tokenize_in_windows(self.model, texts, max_length or self.max_length, self.window, self.prompt)
+
+
+@dataclass(frozen=True)
+class TokensRead(WindowFeature):
+    """The tokens that embedding the whole text would take, and those that are embedded."""
+
+    def compute(self, texts: list[str]) -> pa.Table:
+        limits = {"tokens": 2**31 - 1, "read": self.max_length}
+        return pa.table(
+            {
+                name: [sum(map(len, text)) for text in self.windows(texts, limit)]
+                for name, limit in limits.items()
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Embeddings(WindowFeature):
+    """The last layer's token vectors, pooled within each window and averaged over the windows."""
+
+    pooling: str
     precision: str
+
+    @classmethod
+    def of(cls, settings: ClassifierConfig) -> list["Embeddings"]:
+        """One for each encoder."""
+        return [
+            cls(
+                own.source,
+                settings.max_length,
+                own.window or 0,
+                own.prompt or "",
+                own.pooling or "mean",
+                settings.precision,
+            )
+            for own in map(with_own_usage, settings.encoders)
+        ]
 
     def compute(self, texts: list[str]) -> pa.Table:
         from ral_ray.features.inference import embed
 
-        vectors = embed(self.model, texts, self.max_length, self.precision)
+        vectors = embed(self.model, self.windows(texts), self.pooling, self.precision)
         return pa.table({"vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])})
 
 
@@ -78,13 +122,16 @@ class SubwordCounts(ModelFeature):
         return pa.table({"pieces": pieces, "words": [len(sizes) for sizes in word_sizes]})
 
 
-def check_encoder(source: str, max_length: int) -> None:
+def check_encoder(settings: ClassifierConfig) -> None:
     """Refuses a model that cannot embed texts. That takes seconds to find out, so a pass is remembered."""
-    passed = cache_folder() / "checked-models" / f"{revision(source)}-{max_length}"
-    if not passed.exists():
-        from ral_ray.features.inference import embed
-
-        embed(source, ["a text"], max_length, "fp32")
+    features: list[Embeddings | Tokens] = [*Embeddings.of(settings)]
+    if settings.kind == "finetune":
+        features.append(Tokens(settings.source, settings.max_length))
+    for feature in features:
+        passed = cache_folder() / "checked-models" / hashlib.sha256(feature.key.encode()).hexdigest()
+        if passed.exists():
+            continue
+        feature.compute(["a text"])
         with contextlib.suppress(OSError):
             passed.parent.mkdir(parents=True, exist_ok=True)
             passed.touch()

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from ral_ray.features.batches import TokenMatrix, map_batches, token_mean
+from ral_ray.features.batches import TokenMatrix, last_token, map_batches, token_mean
 from ral_ray.features.columns import padded
 from ral_ray.features.hardware import device, number_format
 from ral_ray.features.models import load_encoder, load_language_model, padding_id, tokenize
@@ -16,14 +17,28 @@ from ral_ray.util.arrays import Floats
 LOGITS_COST = 4  # a vocabulary of logits per token takes far more memory than a hidden state
 
 
-def embed(model: str, texts: list[str], max_length: int, precision: str) -> Floats:
+POOLINGS = {
+    "mean": token_mean,
+    "cls": lambda hidden, mask: hidden[:, 0],
+    "last": last_token,
+    "max": lambda hidden, mask: hidden.masked_fill(~mask[..., None], -torch.inf).amax(1),
+}
+
+
+def embed(model: str, texts: list[list[list[int]]], pooling: str, precision: str) -> Floats:
+    """For each text, the mean of its windows' vectors, weighted by their lengths."""
     encoder = load_encoder(model, number_format(precision)).to(device())
 
-    def mean_pooled(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return token_mean(encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
+    def pooled(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return POOLINGS[pooling](encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
-    tokens = TokenMatrix.of(tokenize(model, texts, max_length)["ids"], padding_id(model))
-    return map_batches(tokens, mean_pooled)
+    # A tokenizer that adds no special tokens may find none at all in a text.
+    windows = [window or [padding_id(model)] for text in texts for window in text]
+    tokens = TokenMatrix.of(pa.chunked_array([windows], pa.large_list(pa.int32())), padding_id(model))
+    counts = np.array([len(text) for text in texts])
+    starts = counts.cumsum() - counts
+    shares = tokens.lengths / np.add.reduceat(tokens.lengths, starts).repeat(counts)
+    return np.add.reduceat(map_batches(tokens, pooled) * shares[:, None].astype(np.float32), starts)
 
 
 def surprisal(model: str, texts: list[str], max_length: int, precision: str) -> tuple[Floats, NDArray[Any]]:

@@ -44,7 +44,35 @@ def tokenize(model: str, texts: list[str], max_length: int) -> pa.Table:
     )
 
 
-@lru_cache(maxsize=2)
+def tokenize_in_windows(
+    model: str, texts: list[str], max_length: int, window: int, prompt: str
+) -> list[list[list[int]]]:
+    """Each text's windows: `max_length` tokens at most in all, each with special tokens and the prompt."""
+    tokenizer = load_tokenizer(model)
+    window = min(window or max_length, max_length, _length_limit(model))
+    special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
+    opening = special.index(0) + len(tokenizer(prompt.rstrip(), add_special_tokens=False)["input_ids"])
+    closing = special[::-1].index(0)
+    if (step := window - opening - closing) < 1:
+        raise UserError(f"classifier.prompt: it leaves no room for a text among {window} tokens")
+    kept = max(window, max_length - (max_length - 1) // window * (opening + closing))
+    windows = []
+    for ids in tokenizer([prompt + text for text in texts], truncation=True, max_length=kept)["input_ids"]:
+        end = len(ids) - closing
+        starts = range(opening, max(end, opening + 1), step)
+        windows.append([ids[:opening] + ids[start : min(start + step, end)] + ids[end:] for start in starts])
+    return windows
+
+
+def is_causal(encoder: Any) -> bool:
+    """Whether the first token is blind to the rest. No field of the config says so for every architecture."""
+    ids = torch.tensor([[5, 6], [5, 7]], device=encoder.device)
+    with torch.no_grad():
+        first = encoder.eval()(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state[:, 0]
+    return torch.allclose(first[0], first[1], rtol=0, atol=1e-6 * first.abs().max().item())
+
+
+@lru_cache(maxsize=4)
 def load_encoder(model: str, dtype: torch.dtype) -> Any:
     """Shared within the process: copy it before training it."""
     name = f"classifier.model: {_name(model)}"

@@ -39,7 +39,9 @@ def revision(source: str) -> str:
 
 def pinned(settings: Config) -> Config:
     """With the revision that the model has now. Refuses a folder that no longer has the one that is set."""
-    return settings.model_copy(update={"revision": revision(settings.source)})
+    own = {"model": split_source(settings.source)[0], "revision": revision(settings.source)}
+    more = [pinned(other) for other in getattr(settings, "more_models", [])]
+    return settings.model_copy(update=own | ({"more_models": more} if more else {}))
 
 
 @cache

@@ -2,9 +2,11 @@
 
 from rich.console import Console
 
+from ral_ray.classifiers.choices import describe
+from ral_ray.config.classifier import AUTO
 from ral_ray.corpus.corpus import Corpus
 from ral_ray.corpus.load import load_corpus
-from ral_ray.corpus.summary import summarise
+from ral_ray.corpus.summary import CorpusSummary, summarise
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
 from ral_ray.experiment.folder import RunFolder
@@ -36,6 +38,11 @@ def run_experiment(
     check_settings(folder, experiment)
     _check_models(traced_trials(folder, experiment, rerun)[0])
     corpora = _load_corpora(experiment, console)
+    summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
+    _check_models(planned := traced_trials(folder, experiment, rerun, summaries)[0])
+    for name, corpus in corpora.items():
+        for note in _notes([trial for trial in planned if trial.corpus == name], summaries[name], corpus):
+            console.print(f"{name}: {note}")
 
     # Ray and MLflow read their switches as they are imported.
     from ral_ray.tracking.sweeps import Tracker
@@ -46,7 +53,6 @@ def run_experiment(
             from ral_ray.orchestration.search import Search
 
             experiment = with_winner(experiment, Search(experiment, corpora, folder, console).winner(kind))
-        summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
         manifest = update_manifest(folder, experiment, summaries, rerun)
         traced = {trial.folder: trial for trial in manifest.trials}
         trials = [traced[trial.folder] for trial in plan_trials(experiment)]
@@ -79,11 +85,23 @@ def _ray_sweep() -> type[Sweep]:
 
 
 def _check_models(trials: list[Trial]) -> None:
-    for trial in {(trial.strategy, trial.cell_name): trial for trial in trials}.values():
+    for trial in {(trial.corpus, trial.strategy, trial.cell_name): trial for trial in trials}.values():
         method = trial.pinned_method
         for classifier in method.classifiers:
-            if not is_plugin(classifier.kind) or "kernel" in borrowed_keys(method):
-                check_encoder(classifier.source, classifier.max_length)
+            embeds = not is_plugin(classifier.kind) or "kernel" in borrowed_keys(method)
+            if embeds and classifier.model != AUTO:
+                check_encoder(classifier)
+
+
+def _notes(trials: list[Trial], summary: CorpusSummary, corpus: Corpus) -> list[str]:
+    """What the classifiers of this corpus's trials chose, and leave unread."""
+    notes = [
+        note
+        for trial in {(trial.strategy, trial.cell_name): trial for trial in trials}.values()
+        for given, chosen in zip(trial.method.classifiers, trial.pinned_method.classifiers, strict=True)
+        for note in describe(given, chosen, summary.language, corpus.splits["pool"].texts)
+    ]
+    return list(dict.fromkeys(notes))
 
 
 def _load_corpora(experiment: Experiment, console: Console) -> dict[str, Corpus]:

@@ -54,7 +54,7 @@ class Search:
         self._folder = RunFolder(f"{folder.store.address}/{FOLDER}")
         tuned_on = self._config.datasets or list(corpora)
         self._corpora = {name: without_test(corpora[name]) for name in tuned_on}
-        self._fingerprints = {name: summarise(each).fingerprint for name, each in self._corpora.items()}
+        self._summaries = {name: summarise(each) for name, each in self._corpora.items()}
         earlier = folder.manifest()
         self._origins = {
             key: at for trial in (earlier.trials if earlier else ()) for key, at in trial.origin.items()
@@ -190,7 +190,7 @@ class Search:
         return labels_at(trial, len(self._corpora[trial.corpus].splits["pool"]), share)
 
     def _trials(self, settings: Cell) -> list[Trial]:
-        return candidate_trials(self._experiment, settings, self._fingerprints, self._origins)
+        return candidate_trials(self._experiment, settings, self._summaries, self._origins)
 
     def _table(self) -> pd.DataFrame:
         """Those that came furthest first, and among them the best."""

@@ -1,7 +1,8 @@
 """Names for the arrays that pass between the parts, and how they are saved."""
 
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, get_type_hints
+from types import NoneType
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +52,11 @@ def unpack(kind: type[Packed], state: State, *settings: object) -> Packed:
         own = part(name, state)
         if name.startswith("_"):
             continue
+        if NoneType in get_args(hint):
+            if not own and name not in state:
+                items[name] = None
+                continue
+            hint = get_args(hint)[0]
         if given := [item for item in settings if type(item) is hint]:
             items[name] = given[0]
         elif isinstance(hint, type) and is_dataclass(hint):

@@ -69,7 +69,7 @@ def test_texts_beyond_the_basis_are_left_out_too(labelled):
 def test_centroids_and_keywords_leave_a_texts_own_labels_out(labelled, space):
     points, labels = labelled
     for learn in (
-        lambda *labelled: Keywords.fit(*labelled, KERNEL),
+        lambda texts, labels: Keywords.fit(texts, labels, np.ones_like(labels), KERNEL),
         lambda texts, labels: Centroids.fit(texts, labels, Names.fit(space)),
     ):
         expected = learn(points[1:], labels[1:])(points[:1])
@@ -102,12 +102,15 @@ def test_a_label_that_cannot_be_told_is_given_to_no_text():
 
 def test_probabilities_are_calibrated_without_a_validation_set():
     corpus = small_corpus(max_validation=0, max_pool=2000)
-    learner, unseen = trainer(corpus), np.arange(400, 2000)
-    fit(learner, corpus, 400)
-    probabilities, gold = learner.probabilities(unseen), corpus.splits["pool"].labels[unseen].toarray()
+    learner, labels, fits = trainer(corpus), corpus.splits["pool"].labels.toarray(), []
+    for rows in np.split(np.arange(2000), 5):  # one fit alone is off by about 0.035 through its draw of texts
+        learner.fit(rows, labels[rows], np.random.default_rng(0))
+        unseen = np.setdiff1d(np.arange(2000), rows)
+        fits.append((learner.probabilities(unseen), labels[unseen]))
+    probabilities, gold = map(np.concatenate, zip(*fits, strict=True))
     for low, high in [(0, 0.05), (0.05, 0.3), (0.3, 0.7), (0.7, 1)]:
         within = (probabilities > low) & (probabilities <= high)
-        assert gold[within].mean() == pytest.approx(probabilities[within].mean(), abs=0.06)
+        assert gold[within].mean() == pytest.approx(probabilities[within].mean(), abs=0.04)
 
 
 def test_meaningless_label_names_cost_little(corpus):

@@ -15,7 +15,7 @@ import torch
 from scipy.special import expit, logit
 
 from ral_ray.classifiers.base import Estimator, FittedModel, Training
-from ral_ray.classifiers.finetune.heads import Convolutions, FirstToken, MeanOfTokens, Network
+from ral_ray.classifiers.finetune.heads import Convolutions, FirstToken, LastToken, MeanOfTokens, Network
 from ral_ray.classifiers.finetune.optimiser import Examples, Optimiser, own_share, sum_over_processes
 from ral_ray.classifiers.finetune.vocabulary import training_only
 from ral_ray.classifiers.kernel.classifier import KernelClassifier, KernelModel
@@ -26,12 +26,13 @@ from ral_ray.errors import UserError
 from ral_ray.features.batches import TokenMatrix, map_batches, training_batches
 from ral_ray.features.encoders import Tokens
 from ral_ray.features.hardware import autocast, device, load_weights, seeded, weights_of
-from ral_ray.features.models import load_encoder, padding_id
+from ral_ray.features.models import is_causal, load_encoder, padding_id
 from ral_ray.features.texts import Context, Texts
 from ral_ray.util.arrays import Floats, Labels, Rows, State, part, prefixed
 from ral_ray.util.streams import stream
 
 HELD_BACK = 6  # `residual` stops on every sixth labelled text, so it needs no validation set
+MUTED = -1e4  # added to the logit of an unknown answer, which then has no loss and no gradient
 
 
 @dataclass(frozen=True)
@@ -76,20 +77,25 @@ class FineTuner(Estimator):
         self._kernel = KernelClassifier(context) if self._settings.recipe == "residual" else None
 
     def fit(
-        self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator, previous: Any
+        self,
+        rows: Rows,
+        labels: Labels,
+        validation: Labels,
+        rng: np.random.Generator,
+        previous: Any,
+        known: Labels | None = None,
     ) -> tuple[NetworkModel, Training]:
         settings, base = self._settings, None
         if previous and settings.carry_over:
             network = copy.deepcopy(previous.network)
         else:
             network = _untrained(settings, self._label_count, self.context.seed)
+        muted = np.zeros((len(rows), 1), np.float32) if known is None else np.float32(MUTED) * ~known
         if self._kernel:
-            base, training = self._kernel.fit(rows, labels, validation, rng, None)
+            base, training = self._kernel.fit(rows, labels, validation, rng, None, known)
             assert training.left_out is not None
-            held_back, offsets = (
-                np.arange(len(rows)) % HELD_BACK == HELD_BACK - 1,
-                _log_odds(training.left_out),
-            )
+            held_back = np.arange(len(rows)) % HELD_BACK == HELD_BACK - 1
+            offsets = _log_odds(training.left_out) + muted
             if held_back.any():
                 examples, checks = (
                     self._examples("pool", rows[chosen], labels[chosen], offsets[chosen])
@@ -98,7 +104,7 @@ class FineTuner(Estimator):
                 training = replace(self._train(network, examples, checks, rng), left_out=training.left_out)
         elif len(validation):
             checks = self._examples("validation", np.arange(len(validation)), validation)
-            training = self._train(network, self._examples("pool", rows, labels), checks, rng)
+            training = self._train(network, self._examples("pool", rows, labels, muted), checks, rng)
         else:
             raise UserError("data.max_validation: the paper's recipe needs validation texts to stop on")
         return NetworkModel(settings, network.eval(), base), training
@@ -159,6 +165,8 @@ def _untrained(settings: ClassifierConfig, label_count: int, seed: int) -> Netwo
         settings.recipe == "residual",
     )
     pooling = Convolutions if settings.head == "cnn" else MeanOfTokens if corrects else FirstToken
+    if pooling is FirstToken and settings.head_token == "auto" and is_causal(encoder):
+        pooling = LastToken
     with seeded(stream(seed, "head")):
         network = Network(encoder, pooling(encoder.config.hidden_size), label_count)
     if corrects:

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ral_ray.features.batches import token_mean
+from ral_ray.features.batches import last_token, token_mean
 
 # In these, nothing after a layer's attention mixes the tokens.
 BERT_LAYOUTS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
@@ -19,6 +19,11 @@ class FirstToken(nn.Module):
 
     def forward(self, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return hidden[:, 0]
+
+
+class LastToken(FirstToken):
+    def forward(self, hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return last_token(hidden, mask)
 
 
 class MeanOfTokens(FirstToken):

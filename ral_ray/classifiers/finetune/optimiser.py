@@ -44,9 +44,12 @@ class Optimiser:
     def __init__(self, network: Network, settings: "ClassifierConfig") -> None:
         self._network, self._settings = network, settings
         on_gpu = device().type == "cuda"
-        self._adam = torch.optim.Adam(
-            network.parameters(), settings.learning_rate, fused=True, capturable=on_gpu
-        )
+        head = [*network.pooling.parameters(), *network.output.parameters()]
+        groups: list[dict[str, Any]] = [
+            {"params": network.encoder.parameters()},
+            {"params": head, "lr": settings.head_learning_rate or settings.learning_rate},
+        ]
+        self._adam = torch.optim.Adam(groups, settings.learning_rate, fused=True, capturable=on_gpu)
         self._parts = 1
         recordable = network.encoder.config.model_type in RECORDABLE_MODELS
         self._graphed = (

@@ -33,7 +33,7 @@ class _Shard:
 
     @property
     def size_in_bytes(self) -> int:
-        return self.points.embeddings.nbytes + 4 * self.match.prior.nbytes + self.kernel.nbytes
+        return self.points.embeddings.nbytes + 5 * self.match.prior.nbytes + self.kernel.nbytes
 
 
 class _Shards:
@@ -147,36 +147,48 @@ class KernelClassifier(Estimator):
         self._start_over()
 
     def fit(
-        self, rows: Rows, labels: Labels, validation: Labels, rng: np.random.Generator, previous: Any
+        self,
+        rows: Rows,
+        labels: Labels,
+        validation: Labels,
+        rng: np.random.Generator,
+        previous: Any,
+        known: Labels | None = None,
     ) -> tuple[KernelModel, Training]:
-        return self._fit(rows, labels)
+        return self._fit(rows, labels, known)
 
     def restore(self, state: State) -> KernelModel:
-        return self._fit(state["rows"], state["labels"])[0]
+        return self._fit(state["rows"], state["labels"], state.get("known"))[0]
 
     def _start_over(self) -> None:
         self._rows: Rows = np.empty(0, np.int64)
         self._columns: Floats = np.empty((0, 0), np.float32)  # those rows' kernel against the basis
         self._shards = _Shards(self._space, self._names)
 
-    def _fit(self, rows: Rows, labels: Labels) -> tuple[KernelModel, Training]:
+    def _fit(self, rows: Rows, labels: Labels, known: Labels | None) -> tuple[KernelModel, Training]:
         space, names, settings = self._space, self._names, self.context.settings.classifier
         if not np.array_equal(rows[: len(self._rows)], self._rows):
             self._start_over()
-        points, known = space.points("pool", rows), len(self._rows)
+        points, before = space.points("pool", rows), len(self._rows)
         basis = _Basis(points[: settings.kernel.max_basis], names)
-        new_rows = kernel(points[known:], basis.points, settings.kernel)
-        self._rows, self._columns = rows, np.vstack([basis.widen(self._columns, points[:known]), new_rows])
+        new_rows = kernel(points[before:], basis.points, settings.kernel)
+        self._rows, self._columns = rows, np.vstack([basis.widen(self._columns, points[:before]), new_rows])
 
-        prior = names(points).prior
-        weights, left_out = solve_ridge(self._columns, labels - prior, settings.kernel.ridge)
+        labelled: State = {"rows": rows, "labels": labels}
+        if known is None:
+            known = np.ones_like(labels)
+        else:
+            labelled["known"] = known
+        # The head's weights are shared, and suit labels that are rare.
+        inverted = labels.sum(0) > settings.kernel.common_share * (len(labels) + 2)
+        labels, prior = (labels ^ inverted) & known, names(points).prior
+        weights, left_out = solve_ridge(self._columns, labels - prior, settings.kernel.ridge, known)
         left_out += prior
         sample = self._shards.gather("pool", space.sample, lambda shard: basis.scores(shard, weights))
         rng = stream(self.context.seed, "negatives", len(rows))
         head, probabilities = KernelHead.fit(
-            points, labels, names, left_out, with_left_out(sample, rows, left_out), rng
+            points, labels, known, inverted, names, left_out, with_left_out(sample, rows, left_out), rng
         )
-        labelled: State = {"rows": rows, "labels": labels}
         model = KernelModel(
             settings, space.projection, names, basis.points, weights, head, labelled, self._shards
         )

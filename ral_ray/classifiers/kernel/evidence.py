@@ -1,4 +1,4 @@
-"""Three simple opinions on a text's labels that the kernel lacks: names, centroids and keywords.
+"""Simple opinions on a text's labels that the kernel lacks: names, centroids and keywords.
 
 Given `own`, the labels of the very texts that it learned from, each leaves a text's own labels out.
 """
@@ -14,11 +14,14 @@ from ral_ray.classifiers.kernel.text_space import Points, TextSpace
 from ral_ray.config.classifier import KernelConfig
 from ral_ray.util.arrays import Floats, Labels
 
+MOST_OF_A_NAME = 0.6
+
 
 @dataclass(frozen=True)
 class NameMatch:
     closeness: Floats  # in standard deviations over the pool
     shared_terms: Floats
+    coverage: Floats  # the share of the name that occurs in the text, by the weights of its terms
     prior: Floats  # the score that the kernel's regression corrects
 
 
@@ -42,7 +45,31 @@ class Names:
         closeness, settings = (closeness - self.mean) / self.spread, self.settings
         prior = settings.name_prior * expit(settings.name_slope * (closeness - settings.name_offset))
         prior += settings.name_terms_prior * np.minimum(2 * shared_terms, 1)
-        return NameMatch(closeness, shared_terms, prior)
+        return NameMatch(closeness, shared_terms, (texts.terms.sign() @ self._shares).toarray(), prior)
+
+    @cached_property
+    def _shares(self) -> csr_array:
+        return self.points.terms.power(2).T.tocsr()
+
+
+@dataclass(frozen=True)
+class NamePrecision:
+    """If a text has most of a label's name: how often such texts had the label."""
+
+    hits: Floats
+    uses: Floats
+
+    @classmethod
+    def fit(cls, match: NameMatch, labels: Labels, known: Labels) -> "NamePrecision":
+        named = known & (match.coverage > MOST_OF_A_NAME)
+        return cls((named & labels).sum(0, dtype=np.float32), named.sum(0, dtype=np.float32))
+
+    def __call__(self, match: NameMatch, own: Labels | None = None, known: Labels | None = None) -> Floats:
+        named, hits, uses = match.coverage > MOST_OF_A_NAME, self.hits, self.uses
+        usual = (hits.sum() + 1) / (uses.sum() + 2)
+        if own is not None and known is not None:
+            hits, uses = hits - (named & own), uses - (named & known)
+        return named * (hits + 2 * usual) / (uses + 2)
 
 
 @dataclass(frozen=True)
@@ -72,18 +99,22 @@ class Keywords:
     settings: KernelConfig
 
     @classmethod
-    def fit(cls, texts: Points, labels: Labels, settings: KernelConfig) -> "Keywords":
+    def fit(cls, texts: Points, labels: Labels, known: Labels, settings: KernelConfig) -> "Keywords":
         holders = texts.terms.sign().T.tocsr()
         hits = holders @ csr_array(labels, dtype=np.float32)
-        uses = np.repeat(np.diff(holders.indptr), np.diff(hits.indptr))
-        return cls(hits, uses.astype(np.float32), settings)
+        uses = np.repeat(np.diff(holders.indptr), np.diff(hits.indptr)).astype(np.float32)
+        if hits.nnz and not known.all():
+            entries = hits.tocoo()
+            uses -= (holders @ csr_array(~known, dtype=np.float32))[entries.row, entries.col]
+        return cls(hits, uses, settings)
 
-    def __call__(self, texts: Points, own: Labels | None = None) -> Floats:
+    def __call__(self, texts: Points, own: Labels | None = None, known: Labels | None = None) -> Floats:
         present = texts.terms.sign()
         if own is None:
             return np.cbrt((present @ self._of_new_texts).toarray())
         has, lacks = ((present @ self._cubed_precisions(hit, 1)).toarray() for hit in (1, 0))
-        return np.cbrt(np.where(own, has, lacks))
+        left_out = np.cbrt(np.where(own, has, lacks))
+        return left_out if known is None or known.all() else np.where(known, left_out, self(texts))
 
     @cached_property
     def _of_new_texts(self) -> csr_array:

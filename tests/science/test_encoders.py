@@ -1,0 +1,164 @@
+"""How texts are read: in windows, with the encoder's own usage, in any language."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from small_runs import FINETUNE, fit, macro_f1, small_bert, trainer
+
+from ral_ray import Model
+from ral_ray.classifiers.choices import choose, describe
+from ral_ray.config.classifier import ENGLISH_MODEL, MULTILINGUAL_MODEL, ClassifierConfig
+from ral_ray.corpus.language import language_of
+from ral_ray.errors import UserError
+from ral_ray.exported.saving import save_model
+from ral_ray.features.encoders import Embeddings
+from ral_ray.features.models import is_causal, load_encoder, load_tokenizer, tokenize_in_windows
+
+ENGLISH = [
+    "The pump leaks at the shaft seal.",
+    "BRCA1 c.68_69del",
+    "Hypoplasia of the corpus callosum",
+    "M8x1.25",
+]
+GERMAN = ["Die Pumpe ist an der Wellendichtung undicht.", "Der Motor wird nach einer Stunde zu heiß."]
+
+
+def embed(texts, **settings):
+    [feature] = Embeddings.of(ClassifierConfig(**{"model": small_bert(), "precision": "fp32"} | settings))
+    return np.array(feature.compute(texts)["vector"].to_pylist())
+
+
+def saved(folder, encoder, **files):
+    encoder.save_pretrained(folder)
+    load_tokenizer(small_bert()).save_pretrained(folder)
+    (folder / "1_Pooling").mkdir()
+    names = {
+        "pooling": "1_Pooling/config",
+        "length": "sentence_bert_config",
+        "prompts": "config_sentence_transformers",
+    }
+    for key, content in files.items():
+        (folder / f"{names[key]}.json").write_text(json.dumps(content))
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def with_usage(tmp_path_factory):
+    return saved(
+        tmp_path_factory.mktemp("encoder"),
+        load_encoder(small_bert(), torch.float32),
+        pooling={"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False},
+        length={"max_seq_length": 16},
+        prompts={"prompts": {"query": "find: ", "Classification": "topic: "}},
+    )
+
+
+@settings(deadline=None)
+@given(st.integers(1, 90), st.integers(8, 80), st.integers(8, 40), st.sampled_from(["", "topic: "]))
+def test_windows_hold_the_start_of_a_text_in_order_and_within_the_limits(words, max_length, window, prompt):
+    tokenizer, text = load_tokenizer(small_bert()), " ".join(map(str, range(words)))
+    [windows] = tokenize_in_windows(small_bert(), [text], max_length, window, prompt)
+    *opening, closing = tokenizer(prompt)["input_ids"]
+    assert all(
+        ids[: len(opening)] == opening and ids[-1] == closing and len(ids) <= window for ids in windows
+    )
+    read = [token for ids in windows for token in ids[len(opening) : -1]]
+    assert read == tokenizer(text, add_special_tokens=False)["input_ids"][: len(read)]
+    used = sum(map(len, windows))
+    assert used <= max_length and (len(read) == words or used >= max_length - 2 * (len(opening) + 1))
+
+
+def test_the_end_of_a_long_text_counts_even_beyond_the_models_own_limit():
+    texts = ["the valve " * 300 + end * 100 for end in ("leaks ", "burns ")]
+    assert np.allclose(*embed(texts), atol=1e-5)
+    assert not np.allclose(*embed(texts, max_length=1024), atol=1e-2)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls", "last", "max"])
+def test_a_texts_vector_does_not_depend_on_its_company(pooling):
+    texts = [*ENGLISH, " ".join(ENGLISH * 3)]
+    alone = np.vstack([embed([text], window=16, pooling=pooling) for text in texts])
+    assert np.allclose(embed(texts, window=16, pooling=pooling), alone, atol=1e-4)
+
+
+def test_an_encoder_is_used_as_its_own_files_say_unless_a_setting_differs(with_usage):
+    chosen = choose(ClassifierConfig(model=with_usage), "en", False)
+    assert (chosen.pooling, chosen.prompt, chosen.window) == ("cls", "topic: ", 16)
+    inputs = load_tokenizer(small_bert())(f"topic: {ENGLISH[0]}", return_tensors="pt")
+    expected = load_encoder(small_bert(), torch.float32)(**inputs).last_hidden_state[:, 0].detach()
+    assert np.allclose(embed(ENGLISH[:1], model=with_usage), expected, atol=1e-5)
+    assert np.allclose(embed(ENGLISH, model=with_usage, pooling="mean", prompt="", window=0), embed(ENGLISH))
+    with pytest.raises(UserError, match="no room"):
+        embed(ENGLISH, model=with_usage, prompt="a very long prompt " * 4)
+
+
+def test_several_encoders_are_joined_and_exported_with_their_usage(with_usage, corpus, tmp_path):
+    learner, rows = trainer(corpus, more_models=[with_usage], precision="fp32"), np.arange(50)
+    fit(learner, corpus, 80)
+    assert learner.representations(rows).shape == (50, 256)
+    save_model(tmp_path / "model", learner.model(), dict.fromkeys(corpus.label_keys, ""), 80)
+    scores = Model(tmp_path / "model").scores(corpus.splits["pool"].texts[:50].to_pylist())
+    assert scores == pytest.approx(learner.probabilities(rows), abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("texts", "language"),
+    [
+        (ENGLISH, "en"),
+        (ENGLISH * 5 + GERMAN, "en"),
+        (ENGLISH + GERMAN, "de"),
+        (["泵的轴封处漏水。", "电机运行一小时后过热。"], "zh"),
+        (["123", "4.5"], "en"),
+        ([], "en"),
+    ],
+)
+def test_the_language_is_english_unless_many_texts_are_clearly_not(texts, language):
+    assert language_of(pa.array(texts, pa.string())) == language
+
+
+def test_other_languages_get_the_multilingual_model_unless_one_is_named():
+    plugin = ClassifierConfig(kind="my:Classifier")  # which needs no download
+    assert choose(plugin, "en", False).model == ENGLISH_MODEL
+    chosen = choose(plugin, "de", False)
+    assert chosen.model == MULTILINGUAL_MODEL
+    [note] = describe(plugin, chosen, "de", pa.array(GERMAN))
+    assert "not in English (de)" in note and MULTILINGUAL_MODEL in note
+    assert choose(ClassifierConfig(model=ENGLISH_MODEL), "de", False).model == ENGLISH_MODEL
+
+
+def test_what_is_left_unread_is_reported():
+    given = ClassifierConfig(model=small_bert(), max_length=52)
+    chosen = choose(given, "en", False)
+    [note] = describe(given, chosen, "en", pa.array(["pump " * 150, "valve " * 46]))
+    assert note.startswith("50% of the texts") and "50% of all tokens" in note
+    assert describe(given, chosen, "en", pa.array(ENGLISH)) == []
+
+
+def test_a_causal_encoder_learns_from_its_last_token(corpus, tmp_path):
+    torch.manual_seed(0)
+    config = transformers.GPT2Config(vocab_size=30522, n_embd=32, n_layer=1, n_head=2, n_positions=32)
+    model = saved(tmp_path, causal := transformers.GPT2Model(config))
+    assert is_causal(causal) and not is_causal(load_encoder(small_bert(), torch.float32))
+    spreads = {}
+    for token in ("auto", "first"):
+        learner = trainer(corpus, **FINETUNE, model=model, head_token=token)
+        fit(learner, corpus, 48)
+        spreads[token] = learner.probabilities(np.arange(50)).std(0).max()
+    assert spreads["first"] < 1e-3 < spreads["auto"]
+
+
+def test_the_head_can_learn_faster_than_the_encoder(corpus):
+    scores = []
+    for rate in (None, 0.03):
+        learner = trainer(
+            corpus, **FINETUNE | {"learning_rate": 1e-5, "head_learning_rate": rate, "epochs": 4}
+        )
+        fit(learner, corpus, 240)
+        scores.append(macro_f1(learner, corpus))
+    assert scores[1] > scores[0] + 0.1
