@@ -28,6 +28,26 @@ class Short(Ranker):
         return [1.0]
 """
 
+# Neither can finish until the other has begun.
+MEETING_RANKERS = """
+import time
+from pathlib import Path
+from ral_ray.rankers.base import Ranker
+
+class First(Ranker):
+    def score(self, question, model, rng):
+        here = Path(__file__).parent
+        (here / f"{type(self).__name__}.began").touch()
+        for _ in range(1200):
+            if len(list(here.glob("*.began"))) == 2:
+                return rng.random(len(question.candidates))
+            time.sleep(0.1)
+        raise RuntimeError("the other ranker never began")
+
+class Second(First):
+    pass
+"""
+
 
 def records_of(run):
     folder = RunFolder(str(run.output))
@@ -56,7 +76,6 @@ def sweep(tmp_path_factory):
         datasets=["hpo", {"path": "hpo", "name": "twin"}],
         strategies=["ral", "carried", "random", "ral-plus"],
         variants=variants,
-        rankers={"dal": {"max_steps": 100}},
     )
     run = Run(folder, config)
     run.addresses, run.processes = watch(run)
@@ -83,14 +102,11 @@ def test_concurrent_trials_pick_what_one_alone_picks_without_ray(sweep, corpus):
         assert outcome(record.rounds) == outcome(play(record.trial, corpus))
 
 
-def test_alps_and_dal_are_in_progress_at_the_same_moment(sweep):
-    agents = [record for record in records_of(sweep).values() if record.trial.method.strategy == "ral"]
-    pairs = [
-        (played.rankers["alps"], played.rankers["dal"]) for record in agents for played in record.rounds[1:]
-    ]
-    assert any(
-        max(a.started, d.started) < min(a.started + a.seconds, d.started + d.seconds) for a, d in pairs
-    )
+def test_rankers_score_at_the_same_time(tmp_path):
+    (tmp_path / "meeting.py").write_text(MEETING_RANKERS)
+    rankers = ["meeting:First", "meeting:Second"]
+    run = Run(tmp_path, settings(strategies=["ral"], budget=1, agent={"rankers": rankers})).finish()
+    assert list(records_of(run)["hpo/ral/seed0"].rounds[1].rankers) == rankers
 
 
 def test_a_transferred_policy_goes_on_where_its_source_ended(sweep):
@@ -174,17 +190,23 @@ def test_a_request_that_can_never_fit_is_an_error(tmp_path):
     assert re.match(r"error: resources: a trial needs .* 64.* GPU on one node", run.log.splitlines()[-1])
 
 
-def test_ctrl_c_keeps_the_rounds_and_leaves_no_process(tmp_path):
-    run = Run(tmp_path, settings(strategies=["random"], update_sizes=[1], budget=550))
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_keeps_its_rounds_and_leaves_nothing_behind(stop, tmp_path):
+    (temporary := tmp_path / ("long" * 20)).mkdir()
+    (home := tmp_path / "home").touch()  # nothing can be written in it, not even by root
+    config = settings(strategies=["random"], update_sizes=[1], budget=550)
+    run = Run(tmp_path, config, TMPDIR=str(temporary), HOME=str(home))
     run.wait_for_rounds(3)
     assert (
         "in use by another run"
         in Run(tmp_path, settings(strategies=["random"], budget=550)).finish(status=1).log
     )
     children = run.process.children(recursive=True)
-    run.process.send_signal(signal.SIGINT)
+    [raylet] = [" ".join(child.cmdline()) for child in children if child.name() == "raylet"]
+    run.process.send_signal(stop)
     run.finish(status=130, seconds=90)
     _, alive = psutil.wait_procs(children, timeout=10)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     assert run.log.endswith("The same command resumes the run.\n") and "Traceback" not in run.log
     assert len((run.output / "curves.csv").read_text().splitlines()) == run.rounds_saved() + 1
+    assert "SIGTERM" not in run.log and not Path(re.search(r"--temp_dir=(\S+)", raylet)[1]).exists()
