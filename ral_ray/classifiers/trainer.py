@@ -1,5 +1,6 @@
 """Fits a learner's classifier round after round, and sets its thresholds."""
 
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -125,6 +126,10 @@ class Trainer:
         self._estimator: Estimator = InPlace(made) if isinstance(made, Classifier) else made
         self._settings, self._is_final = settings.classifier, final
         self._model: TrainedModel | None = None
+
+    def device(self) -> str:
+        torch = sys.modules.get("torch")  # if nothing has loaded it, nothing ran on a GPU
+        return torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else "cpu"
 
     def model(self) -> TrainedModel:
         assert self._model, "nothing has been fitted"

@@ -42,3 +42,12 @@ def run(
     except KeyboardInterrupt:
         console.print("Stopped. The same command resumes the run.")
         raise typer.Exit(130) from None
+
+
+@app.command()
+def status(output: Annotated[str, typer.Argument(help="A run's output")]) -> None:
+    """Show the progress, scores and failures of a running or stopped sweep."""
+    from ral_ray.cli.status import describe_status
+    from ral_ray.experiment.folder import RunFolder
+
+    console.print(describe_status(RunFolder(output)), soft_wrap=False)

@@ -49,7 +49,9 @@ class ResourcesConfig(Section):
     trainer_gpus: Gpus | None = Field(None, description="GPUs of a trial's trainer")
     ranker_gpus: Gpus | None = Field(None, description="GPUs of each of a trial's rankers")
     max_concurrent: PositiveInt | None = Field(None, description="Most trials at a time")
-    ceiling_workers: PositiveInt | None = Field(None, description="Processes that fine-tune one ceiling")
+    ceiling_workers: PositiveInt | None = Field(
+        None, description="Processes that fine-tune one ceiling; unset, one"
+    )
     workers: NonNegativeInt | None = Field(None, description="Worker nodes to wait for before starting")
     wait_seconds: PositiveFloat = Field(600, description="How long to wait for missing nodes")
     retries: NonNegativeInt = Field(

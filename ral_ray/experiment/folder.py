@@ -90,7 +90,7 @@ class RunFolder:
         self.store.write(f"{folder}/trial.json", record.model_dump_json().encode())
         for name in self.store.names(folder):
             outdated = name.startswith("checkpoint-") and name != checkpoint
-            if outdated or name.endswith(PARTIAL_SUFFIX) or (record.finished and name == ERROR):
+            if outdated or name.endswith(PARTIAL_SUFFIX) or name == ERROR:
                 self.store.delete(f"{folder}/{name}")
 
     def policy(self, trial: Trial) -> bytes | None:

@@ -33,6 +33,7 @@ class Round(BaseModel):
     checkpoint_seconds: float = 0  # that the trial waited for the round before to be saved
     rankers: dict[str, RankerTime]
     agent: dict[str, float]
+    device: str = ""  # on which the classifier ran
     node: str = ""  # address of the machine that ran it
 
 

@@ -92,4 +92,5 @@ class Simulation:
             evaluate_seconds=time.perf_counter() - trained,
             rankers=learner.rankers.take_times(),
             agent=diagnostics,
+            device=learner.trainer.device(),
         )

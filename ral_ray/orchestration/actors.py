@@ -1,6 +1,8 @@
 """Ray actors: thin shells around the plain objects that do the work."""
 
 import os
+import uuid
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -18,6 +20,7 @@ from ral_ray.util.log import captured
 from ral_ray.util.process import collect_garbage_rarely, limit_threads
 
 Log = Callable[[str], None]
+NO_CUDA = "Ray assigned a GPU that torch cannot use"
 
 
 def may_pass(error: Exception) -> bool:
@@ -49,6 +52,20 @@ class Actor:
     def hold(self, log: Log, factory: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         self._held, self._log = None, log  # frees its memory before the next one takes any
         self._held = self._guarded(factory, *args, **kwargs)
+
+    def prove_gpu(self) -> None:
+        """torch would fall back to one CPU thread, in silence."""
+        import torch
+
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                (torch.ones(2, 2, device="cuda") @ torch.ones(2, device="cuda")).sum().item()
+        except (AssertionError, RuntimeError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise TrialError(
+                f"{NO_CUDA}, on {ray.util.get_node_ip_address()}: {reason} (torch {torch.__version__}). "
+                "Check the driver and LD_LIBRARY_PATH, or set resources.trainer_gpus=0 to use no GPU"
+            ) from None
 
     def call(self, path: str, *args: Any, **kwargs: Any) -> Any:
         return self._guarded(attrgetter(path)(self._held), *args, **kwargs)
@@ -101,14 +118,15 @@ def shared_actor(name: str, factory: Callable[[Any], Value], argument: Any) -> V
 
 
 class ActorExecutor(Executor):
-    """One actor per role, inside the trial's placement group, kept for the trials that follow."""
+    """Gives the demand's roles actors in the trial's placement group, and keeps them for the next trial."""
 
-    def __init__(self, demand: Demand) -> None:
-        self._demand = demand
-        self._actors: dict[str, Any] = {}
+    def __init__(self) -> None:
+        self._actors: dict[tuple[str, float], Any] = {}
 
-    def begin(self, log: Log, rankers: list[str]) -> None:
-        self._log, self._slots = log, {name: f"ranker{slot}" for slot, name in enumerate(rankers)}
+    def begin(self, demand: Demand, log: Log, prove_gpu: bool) -> None:
+        self._demand, self._log, self._prove_gpu = demand, log, prove_gpu
+        for unused in self._actors.keys() - demand.actors.items():
+            ray.kill(self._actors.pop(unused))
 
     def spawn(
         self,
@@ -117,24 +135,29 @@ class ActorExecutor(Executor):
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Value:
-        if (role := self._slots.get(role, role)) not in self._actors:
-            self._actors[role] = self._new_actor(role)
-        actor = self._actors[role]
+        if role not in self._demand.actors:
+            return factory(*args, **kwargs)
+        if (key := (role, self._demand.actors[role])) not in self._actors:
+            self._actors[key] = self._new_actor(*key)
+        actor = self._actors[key]
+        if role == "trainer" and key[1] and self._prove_gpu:
+            fetch(actor.prove_gpu.remote())
         return cast(Value, ActorProxy(actor, actor.hold.remote(self._log, factory, *args, **kwargs)))
 
     def start(
         self, method: Callable[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Value]:
-        assert isinstance(method, ActorProxy)
-        return RemoteFuture(cast(Value, method._start(*args, **kwargs)))
+        if isinstance(method, ActorProxy):
+            return RemoteFuture(cast(Value, method._start(*args, **kwargs)))
+        arrived: Any = [fetch(value) if isinstance(value, ray.ObjectRef) else value for value in args]
+        return Future(method(*arrived, **kwargs))
 
-    def _new_actor(self, role: str) -> Any:
-        # Bundle 0 has the cores of the whole trial; each later one has a group of GPU shares.
+    def _new_actor(self, role: str, gpus: float) -> Any:
         bundle = next((index for index, group in enumerate(self._demand.gpu_groups, 1) if role in group), 0)
         group = ray.util.get_current_placement_group()
         assert group is not None, "only a trial spawns actors"
         return Actor.options(  # type: ignore[attr-defined]
-            name=f"{role}@{ray.get_runtime_context().get_actor_id()}",
-            num_gpus=self._demand.gpus.get(role, 0),
+            name=f"{role}#{uuid.uuid4().hex[:8]}@{ray.get_runtime_context().get_actor_id()}",
+            num_gpus=gpus,
             scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle),
         ).remote(self._demand.cpus)

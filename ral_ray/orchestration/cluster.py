@@ -69,8 +69,8 @@ def wait_for_workers(expected: int, seconds: float, say: Callable[[str], None]) 
         time.sleep(1)
 
 
-def require_room(demand: Demand, nodes: list[Node]) -> None:
-    if not any(map(demand.fits, nodes)):
+def require_room(demands: list[Demand], nodes: list[Node]) -> None:
+    for demand in (demand for demand in demands if not any(map(demand.fits, nodes))):
         offers = "; ".join(sorted(set(map(describe, nodes))))
         raise UserError(f"resources: a trial needs {demand} on one node, but the nodes have {offers}")
 

@@ -1,28 +1,32 @@
-"""Works out the cores and GPUs that each trial of a sweep asks for, and whether a node can give them."""
+"""Works out the processes, cores, GPU shares and memory that each trial asks for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.experiment.trials import Trial
+from ral_ray.rankers.ensemble import ranker_class
+from ral_ray.strategies.agent import LearningAgent
+from ral_ray.strategies.registry import strategy_class
+from ral_ray.util.plugins import is_plugin
 
 Node = dict[str, float]
 
-FROZEN_GPU_SHARE = 0.25  # it only embeds the texts, once
+PROCESS_BYTES = 2**29  # a process with torch, or with the kernel classifier on a pool of 20,000
+TRAINER_BYTES = 3 * PROCESS_BYTES  # a process that also holds a transformer and its optimiser
 
 
 @dataclass(frozen=True)
 class Demand:
-    """The same for every trial of a sweep, so that any trial can take over the actors of any other."""
-
     cpus: int
-    gpus: dict[str, float]  # by role
+    actors: dict[str, float]  # the GPU share of each role that has an actor; the others run in the trial
+    memory: int  # an estimate, in bytes
 
     @property
     def gpu_groups(self) -> list[dict[str, float]]:
         """The roles that use GPUs, grouped so that fractions share a device."""
         groups: list[dict[str, float]] = []
-        for role, share in self.gpus.items():
+        for role, share in self.actors.items():
             if share:
                 group = next((group for group in groups if sum(group.values()) + share <= 1 + 1e-9), None)
                 if group is None:
@@ -32,12 +36,17 @@ class Demand:
 
     @property
     def total_gpus(self) -> float:
-        return round(sum(self.gpus.values()), 4)
+        return round(sum(self.actors.values()), 4)
+
+    @property
+    def bundles(self) -> list[Node]:
+        """The first has the cores and memory of the whole trial; each later one, a group of GPU shares."""
+        first: Node = {"CPU": self.cpus} | ({"memory": self.memory} if self.memory else {})
+        return [first, *({"GPU": round(sum(group.values()), 4)} for group in self.gpu_groups)]
 
     def fits(self, node: Node) -> bool:
-        return node.get("CPU", 0) >= self.cpus and node.get("GPU", 0) >= max(
-            self.total_gpus, len(self.gpu_groups)
-        )
+        gpus = max(self.total_gpus, len(self.gpu_groups))
+        return node.get("CPU", 0) >= self.cpus and node.get("GPU", 0) >= gpus
 
     def __str__(self) -> str:
         return describe({"CPU": self.cpus, "GPU": self.total_gpus})
@@ -47,25 +56,48 @@ def describe(node: Node) -> str:
     return f"{node.get('CPU', 0):g} CPU and {node.get('GPU', 0):g} GPU"
 
 
-def trial_demand(resources: ResourcesConfig, trials: list[Trial], nodes: list[Node]) -> Demand:
-    """Fills in what the config leaves open so that the nodes are used in full."""
-    frozen = all(classifier.kind == "frozen" for trial in trials for classifier in trial.method.classifiers)
-    rankers = max(len(trial.method.ranker_names) for trial in trials)
-    share = (FROZEN_GPU_SHARE if frozen else 1.0) if any(node.get("GPU") for node in nodes) else 0.0
-    if resources.trainer_gpus == 0:
-        share = 0.0
-    ranker_gpus = resources.ranker_gpus
-    if ranker_gpus is None:
-        ranker_gpus = math.floor(100 * share / 2 / max(rankers, 1)) / 100
-    trainer_gpus = resources.trainer_gpus
-    if trainer_gpus is None:
-        trainer_gpus = round(share - rankers * ranker_gpus, 2) if resources.ranker_gpus is None else share
-    gpus = {"trainer": trainer_gpus} | {f"ranker{slot}": ranker_gpus for slot in range(rankers)}
-    # Training on a CPU rounds differently with each number of threads, so there it is never guessed.
-    spare = _cores_each(nodes, len(trials)) if frozen and not share else 1
-    return Demand(resources.cpus or spare, gpus)
+def uses_gpus(resources: ResourcesConfig, nodes: list[Node]) -> bool:
+    return resources.trainer_gpus != 0 and any(node.get("GPU") for node in nodes)
 
 
-def _cores_each(nodes: list[Node], trial_count: int) -> int:
-    cores = [node["CPU"] for node in nodes if node.get("CPU")] or [1]
-    return max(1, int(min(*cores, sum(cores) // trial_count)))
+def trial_demand(resources: ResourcesConfig, trial: Trial, nodes: list[Node]) -> Demand:
+    """A role gets an actor if it runs a network, or may: a few lines of NumPy run in the trial's process."""
+    method, on_gpus = trial.method, uses_gpus(resources, nodes)
+    trains = any(classifier.kind != "frozen" for classifier in method.classifiers)
+    rankers = [name for name in method.ranker_names if is_plugin(name) or ranker_class(name).costly]
+    actors = dict.fromkeys(rankers, resources.ranker_gpus or 0.0)
+    if on_gpus and resources.ranker_gpus is None and (resources.trainer_gpus or 0) < 1:
+        # ALPS gets its features from the encoder actors, and DAL's network is too small to need a GPU.
+        plugins = list(filter(is_plugin, rankers))
+        actors |= {name: math.floor((50 if trains else 25) / len(plugins)) / 100 for name in plugins}
+    if trains:
+        rest = round(1 - sum(actors.values()), 4)
+        default = (rest if rest > 0 else 1.0) if on_gpus else 0.0
+        actors = {"trainer": resources.trainer_gpus or default} | actors
+    if issubclass(strategy_class(method.strategy), LearningAgent):
+        actors["agent"] = 0.0
+    memory = PROCESS_BYTES * (1 + len(actors)) + (TRAINER_BYTES - PROCESS_BYTES) * trains
+    # The number of threads changes the rounding, so it is never guessed from the machine.
+    return Demand(resources.cpus or 1, actors, memory)
+
+
+def placed(demands: list[Demand], nodes: list[Node]) -> list[Demand]:
+    """Memory is asked for only if it can run out before the cores do, and never more than a node has.
+
+    Tune hands a process to the next trial only if both ask for the same, so asking can cost restarts.
+    """
+    known = [node for node in nodes if node.get("CPU") and "memory" in node]
+    per_core = max(demand.memory / demand.cpus for demand in demands)
+    if all(node["memory"] >= per_core * node["CPU"] for node in known):
+        return [replace(demand, memory=0) for demand in demands]
+    offers = [max((node["memory"] for node in known if demand.fits(node)), default=0) for demand in demands]
+    return [
+        replace(each, memory=int(min(each.memory, most))) for each, most in zip(demands, offers, strict=True)
+    ]
+
+
+def expected_cost(trial: Trial, demand: Demand) -> tuple[bool, bool, float]:
+    """Only good for an order: fine-tuning, then a whole pool, then rounds times the processes at work."""
+    method = trial.method
+    rounds = method.episodes * method.budget / (trial.update_size or getattr(method.agent, "window", 50) / 2)
+    return "trainer" in demand.actors, trial.is_ceiling, rounds * (1 + len(demand.actors))

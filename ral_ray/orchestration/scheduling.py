@@ -11,8 +11,10 @@ from typing import Any
 
 from ray import tune
 
+from ral_ray.errors import UserError
 from ral_ray.experiment.sweep import Job, Step, Sweep
 from ral_ray.experiment.trials import Trial
+from ral_ray.orchestration.actors import NO_CUDA
 from ral_ray.orchestration.cluster import live_nodes, require_room
 from ral_ray.orchestration.demand import Demand
 from ral_ray.orchestration.trainable import Services, TrialRunner
@@ -27,24 +29,18 @@ TUNE_SETTINGS = {
 }
 
 
-def run_trials(
-    jobs: list[Job],
-    services: Services,
-    demand: Demand,
-    sweep: Sweep,
-) -> None:
+def run_trials(jobs: list[Job], services: Services, demands: list[Demand], sweep: Sweep) -> None:
     resources = sweep.resources
     os.environ.update(TUNE_SETTINGS)
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    gpu_bundles = [{"GPU": round(sum(group.values()), 4)} for group in demand.gpu_groups]
-    placement = tune.PlacementGroupFactory([{"CPU": demand.cpus}, *gpu_bundles], strategy="STRICT_PACK")
-    runner = tune.with_parameters(TrialRunner, services=services, jobs=jobs, demand=demand)
-    relay = _Relay([job.trial for job in jobs], sweep, demand, resources.wait_seconds)
+    groups = [tune.PlacementGroupFactory(demand.bundles, strategy="STRICT_PACK") for demand in demands]
+    runner = tune.with_parameters(TrialRunner, services=services, jobs=jobs, demands=demands)
+    relay = _Relay([job.trial for job in jobs], demands, sweep)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
-            tune.with_resources(runner, placement),
+            tune.with_resources(runner, lambda config: groups[config["job"]]),
             param_space={"job": tune.grid_search(range(len(jobs)))},
             tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=resources.max_concurrent),
             run_config=tune.RunConfig(
@@ -58,13 +54,8 @@ def run_trials(
 
 
 class _Relay(tune.Callback):
-    def __init__(self, trials: list[Trial], sweep: Sweep, demand: Demand, wait_seconds: float) -> None:
-        self._trials, self._sweep, self._demand, self._wait_seconds = (
-            trials,
-            sweep,
-            demand,
-            wait_seconds,
-        )
+    def __init__(self, trials: list[Trial], demands: list[Demand], sweep: Sweep) -> None:
+        self._trials, self._demands, self._sweep = trials, demands, sweep
         self._last_heard = time.monotonic()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -72,14 +63,17 @@ class _Relay(tune.Callback):
 
     def on_step_begin(self, iteration: int, trials: list[Any], **info: Any) -> None:
         """Tune would wait for ever for a node that is not coming."""
-        if time.monotonic() - self._last_heard > self._wait_seconds:
-            require_room(self._demand, live_nodes())
+        if time.monotonic() - self._last_heard > self._sweep.resources.wait_seconds:
+            waiting = [self._demands[trial.config["job"]] for trial in trials if not trial.is_finished()]
+            require_room(waiting, live_nodes())
             self._last_heard = time.monotonic()
 
     def on_trial_result(
         self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
         self._last_heard = time.monotonic()
+        if (result["error"] or "").startswith(NO_CUDA):
+            raise UserError(result["error"])
         self._sweep.heard(self._ours(trial), Step(result["labels"], result["done"], result["error"]))
 
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:

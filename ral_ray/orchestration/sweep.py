@@ -11,7 +11,8 @@ from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.sweep import Job, Step, Sweep
 from ral_ray.orchestration.actors import shared_actor
 from ral_ray.orchestration.cluster import connected, live_nodes, require_room, wait_for_workers
-from ral_ray.orchestration.demand import Node, trial_demand
+from ral_ray.orchestration.demand import Node, expected_cost, placed, trial_demand, uses_gpus
+from ral_ray.orchestration.encoding import fill_cache
 from ral_ray.orchestration.launcher import cluster_plan
 from ral_ray.orchestration.scheduling import run_trials
 from ral_ray.orchestration.trainable import Services
@@ -28,9 +29,7 @@ class RaySweep(Sweep):
         ):
             expected = plan.workers if resources.workers is None else resources.workers
             wait_for_workers(expected if plan.address else 0, resources.wait_seconds, self.console.print)
-            self._nodes = live_nodes() + plan.worker_types
-            self._demand = trial_demand(resources, self.trials, self._nodes)
-            require_room(self._demand, self._nodes)
+            self._later_nodes = plan.worker_types
             datasets = {
                 name: shared_actor(f"pool:{name}", Dataset.of, corpus)
                 for name, corpus in self.corpora.items()
@@ -39,21 +38,29 @@ class RaySweep(Sweep):
             yield
 
     def run_jobs(self, jobs: list[Job]) -> None:
-        if rest := [job for job in jobs if not self._trained_in_parallel(job)]:
-            run_trials(rest, self._services, self._demand, self)
+        nodes = live_nodes() + self._later_nodes
+        demands = placed([trial_demand(self.resources, job.trial, nodes) for job in jobs], nodes)
+        require_room(demands, nodes)
+        fill_cache([job.trial for job in jobs], self._services.datasets, self.resources)
+        # Long trials start first, so that none is left to run alone at the end. Like follows like,
+        # and takes over its actors.
+        order = sorted(
+            zip(jobs, demands, strict=True),
+            key=lambda pair: (expected_cost(pair[0].trial, pair[1]), list(pair[1].actors)),
+            reverse=True,
+        )
+        if rest := [(job, demand) for job, demand in order if not self._trained_in_parallel(job, nodes)]:
+            run_trials([job for job, _ in rest], self._services, [demand for _, demand in rest], self)
 
-    def _trained_in_parallel(self, job: Job) -> bool:
-        """A ceiling that one process trains is left to Tune, like any other trial."""
-        resources, trial, use_gpus = self.resources, job.trial, self._demand.gpus["trainer"] > 0
-        if not trial.is_ceiling or trial.method.classifier.kind != "finetune":
+    def _trained_in_parallel(self, job: Job, nodes: list[Node]) -> bool:
+        """Unless the config asks for several processes, a ceiling is left to Tune like any other trial."""
+        resources, trial, workers = self.resources, job.trial, self.resources.ceiling_workers or 1
+        if not trial.is_ceiling or trial.method.classifier.kind != "finetune" or workers < 2:
             return False
-        each: Node = {"CPU": resources.cpus or 1} | ({"GPU": 1} if use_gpus else {})
-        gpus = int(sum(node.get("GPU", 0) for node in live_nodes())) if use_gpus else 0
-        if (workers := resources.ceiling_workers or gpus) < 2:
-            return False
+        each: Node = {"CPU": resources.cpus or 1} | ({"GPU": 1} if uses_gpus(resources, nodes) else {})
         from ral_ray.orchestration.data_parallel import require_cluster_room, train_ceiling
 
-        require_cluster_room(workers, each, self._nodes)
+        require_cluster_room(workers, each, nodes)
         try:
             train_ceiling(trial, self._services, workers, each, resources.retries)
             self.heard(trial, Step(self.folder.record(trial).labels_acquired))

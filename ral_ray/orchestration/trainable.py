@@ -13,6 +13,7 @@ from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.sweep import Job, run_job
 from ral_ray.orchestration.actors import ActorExecutor, may_pass
 from ral_ray.orchestration.demand import Demand
+from ral_ray.util.process import collect_garbage_rarely, limit_threads
 
 
 @dataclass(frozen=True)
@@ -27,21 +28,21 @@ class TrialRunner(tune.Trainable):
     """After a failure Tune starts this afresh, with new actors, and it goes on from the last saved round."""
 
     def setup(  # type: ignore[override]
-        self, config: dict[str, Any], services: Services, jobs: list[Job], demand: Demand
+        self, config: dict[str, Any], services: Services, jobs: list[Job], demands: list[Demand]
     ) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        self._services, self._jobs, self._executor = services, jobs, ActorExecutor(demand)
+        collect_garbage_rarely()
+        self._services, self._jobs, self._demands, self._executor = services, jobs, demands, ActorExecutor()
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        job, folder, node = (
-            self._jobs[new_config["job"]],
-            self._services.folder,
-            ray.util.get_node_ip_address(),
-        )
-        self._executor.begin(partial(folder.log, job.trial), job.trial.method.ranker_names)
-        dataset = self._services.datasets[job.trial.corpus]
-        self._steps = run_job(job, dataset, folder, self._executor, node, may_pass)
+        job, demand = self._jobs[new_config["job"]], self._demands[new_config["job"]]
+        folder, dataset = self._services.folder, self._services.datasets[job.trial.corpus]
+        limit_threads(demand.cpus)
+        # A plug-in may use its GPU without torch.
+        fine_tunes = any(classifier.kind == "finetune" for classifier in job.trial.method.classifiers)
+        self._executor.begin(demand, partial(folder.log, job.trial), prove_gpu=fine_tunes)
+        self._steps = run_job(job, dataset, folder, self._executor, ray.util.get_node_ip_address(), may_pass)
         return True
 
     def step(self) -> dict[str, Any]:

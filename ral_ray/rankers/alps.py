@@ -14,10 +14,10 @@ from sklearn.utils import murmurhash3_32
 from threadpoolctl import threadpool_limits
 
 from ral_ray.classifiers.trainer import ModelOutputs
-from ral_ray.config.classifier import PretrainedConfig
+from ral_ray.config.classifier import ClassifierConfig, PretrainedConfig
 from ral_ray.features.columns import padded
 from ral_ray.features.encoders import Surprisal
-from ral_ray.features.texts import Context
+from ral_ray.features.texts import Context, Feature
 from ral_ray.rankers.base import Question, Ranker
 from ral_ray.util.arrays import Floats, Rows
 from ral_ray.util.streams import draw_seed, stream
@@ -32,10 +32,16 @@ class Alps(Ranker):
             0.15, gt=0, le=1, description="Chance that a token's surprisal counts"
         )
 
+    costly = True
+
+    @classmethod
+    def pool_features(cls, settings: Settings, classifier: ClassifierConfig) -> list[Feature]:
+        return [Surprisal(settings.source, classifier.max_length, classifier.precision)]
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         classifier, alps = context.settings.classifier, self.settings
-        feature = Surprisal(alps.source, classifier.max_length, classifier.precision)
+        [feature] = self.pool_features(alps, classifier)
         table = context.texts.features(feature, "pool", context.texts.rows("pool"))
         surprisal, _ = padded(table["surprisal"])
         draws = token_draws(

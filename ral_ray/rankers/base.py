@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ral_ray.classifiers.trainer import ModelOutputs, Need
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.config.section import Section
 from ral_ray.errors import UserError
-from ral_ray.features.texts import Context
+from ral_ray.features.texts import Context, Feature
 from ral_ray.util.arrays import Floats, Labels, Rows
 
 
@@ -33,12 +34,18 @@ class Ranker(ABC):
         """Set as `rankers.NAME.KEY`, and read as `self.settings`."""
 
     version: ClassVar[int] = 1  # raised by any change that alters its results
+    costly: ClassVar[bool] = False  # it then scores in an actor of its own, as every plug-in does
     classifier_keys: ClassVar[tuple[str, ...]] = ()  # those that it reads itself, whatever the classifier is
     needs: tuple[Need, ...] = ()
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.settings: Any = context.own_settings or self.Settings()
+
+    @classmethod
+    def pool_features(cls, settings: Any, classifier: ClassifierConfig) -> list[Feature]:
+        """Those that it needs of the whole pool, for the encoder actors to compute beforehand."""
+        return []
 
     @abstractmethod
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:

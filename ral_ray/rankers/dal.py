@@ -13,6 +13,7 @@ class Dal(Ranker):
         sub_batches: PositiveInt = Field(5, description="Parts in which an update is selected")
         max_steps: PositiveInt = Field(200, description="Most optimiser steps to reach 0.98 accuracy")
 
+    costly = True
     needs = ("representations",)
 
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:

@@ -6,10 +6,8 @@ import pytest
 
 from ral_ray.cli import main
 from ral_ray.config.section import flatten
-from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.experiment.config_file import load_experiment, preset_names
 from ral_ray.experiment.trials import plan_trials
-from ral_ray.orchestration.demand import trial_demand
 from ral_ray.rankers import RANKERS
 from ral_ray.rankers.ensemble import ranker_class
 from ral_ray.strategies import OWN_STRATEGIES
@@ -66,7 +64,7 @@ print(sorted({"ray", "mlflow", "torch", "transformers"} & set(sys.modules)))
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.splitlines()
     assert lines[-1] == "[]"
-    assert lines[-3].startswith("60 trials") and "1 CPU and 1 GPU" in lines[-2]
+    assert lines[-3].startswith("60 trials")
 
 
 @pytest.mark.parametrize("preset", preset_names())
@@ -102,28 +100,6 @@ def test_odd_names_get_distinct_folders_inside_the_output():
     trials = plan_trials(load_experiment("demo", [f"datasets=[{entries}]"]))
     assert len({trial.folder.lower() for trial in trials}) == len(trials)
     assert all(trial.folder.count("/") == 2 and ".." not in trial.folder for trial in trials)
-
-
-@pytest.mark.parametrize(
-    ("preset", "resources", "groups"),
-    [
-        ("paper-main", {}, [{"trainer": 0.52, "ranker0": 0.16, "ranker1": 0.16, "ranker2": 0.16}]),
-        ("paper-ceiling", {}, [{"trainer": 1}]),
-        ("demo", {}, [{"trainer": 0.13, "ranker0": 0.04, "ranker1": 0.04, "ranker2": 0.04}]),
-        ("demo", {"trainer_gpus": 0}, []),
-        (
-            "demo",
-            {"trainer_gpus": 2, "ranker_gpus": 0.5},
-            [{"trainer": 2}, {"ranker0": 0.5, "ranker1": 0.5}, {"ranker2": 0.5}],
-        ),
-    ],
-)
-def test_gpu_shares(preset, resources, groups):
-    demand = trial_demand(
-        ResourcesConfig(**resources), plan_trials(load_experiment(preset)), [{"CPU": 8, "GPU": 4}]
-    )
-    assert demand.gpu_groups == groups
-    assert demand.fits({"CPU": 8, "GPU": 4}) and demand.fits({"CPU": 8}) == (not groups)
 
 
 def test_the_reference_lists_every_key():

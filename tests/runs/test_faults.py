@@ -2,12 +2,20 @@
 
 import pandas as pd
 import pytest
-from local_cluster import cluster_of, eventually, kill_actor, kill_node, kill_trial_process, living
+from local_cluster import (
+    cluster_of,
+    eventually,
+    kill_actor,
+    kill_node,
+    kill_trial_process,
+    living,
+    living_trials,
+)
 from small_runs import FINETUNE, Run, assert_mlflow_matches, mlflow_runs, outcome, play, settings
 
 from ral_ray.experiment.folder import RunFolder
 
-ALL_FAULTS = ["trainer", "ranker", "agent", "pool", "folder", "trial", "node", "driver"]
+ALL_FAULTS = ["trainer", "dal", "agent", "pool", "folder", "trial", "node", "driver"]
 TIMINGS = ["select_seconds", "train_seconds", "evaluate_seconds"]
 
 
@@ -41,10 +49,10 @@ def long_trial(classifier, budget, **changes):
     )
 
 
-def test_a_run_survives_its_pool_its_trainer_and_its_driver(tmp_path, corpus):
+def test_a_run_survives_its_pool_its_trial_and_its_driver(tmp_path, corpus):
     config = long_trial({}, budget=150) | {"strategies": ["coinflip"]}
     with cluster_of(1, num_cpus=1) as cluster:
-        run = disturbed_run(tmp_path, config, cluster, ["pool", "trainer", "driver"])
+        run = disturbed_run(tmp_path, config, cluster, ["pool", "trial", "driver"])
     folder = RunFolder(str(run.output))
     [record] = folder.records(folder.manifest().trials)
     assert outcome(record.rounds) == outcome(play(record.trial, corpus))
@@ -56,9 +64,9 @@ def test_a_run_survives_the_death_of_every_part(classifier, tmp_path):
     config = long_trial(classifier, budget=80 if classifier else 200)
     for name in ("calm", "stormy"):
         (tmp_path / name).mkdir()
-    with cluster_of(2, num_cpus=1, num_gpus=1) as cluster:
+    with cluster_of(2, num_cpus=1) as cluster:
         calm = Run(tmp_path / "calm", config, RAY_ADDRESS=cluster.address).finish()
-        stormy = disturbed_run(tmp_path / "stormy", config, cluster, ALL_FAULTS)
+        stormy = disturbed_run(tmp_path / "stormy", config, cluster, ALL_FAULTS[0 if classifier else 1 :])
     assert (stormy.output / "picks.csv").read_bytes() == (calm.output / "picks.csv").read_bytes()
     curves = (pd.read_csv(run.output / "curves.csv").drop(columns=TIMINGS) for run in (stormy, calm))
     pd.testing.assert_frame_equal(*curves, check_exact=True)
@@ -78,7 +86,7 @@ def test_missing_workers_are_named_and_late_ones_are_used(tmp_path):
         run = Run(tmp_path, config, **address)
         run.wait_for_rounds(1)
         cluster.add_node(num_cpus=1)
-        eventually(lambda: len({actor["Address"]["NodeID"] for actor in living("trainer")}) == 2)
+        eventually(lambda: len({actor["Address"]["NodeID"] for actor in living_trials()}) == 2)
         run.finish()
 
 
@@ -94,15 +102,14 @@ def test_a_run_whose_last_node_dies_ends_with_a_message(tmp_path):
 
 
 @pytest.mark.faults
-def test_two_hundred_trials_on_eight_gpus_keep_the_drivers_memory_flat(tmp_path):
+def test_two_hundred_trials_on_eight_cores_keep_the_drivers_memory_flat(tmp_path):
     config = settings(strategies=["random", "uncertainty"], seeds=list(range(100)), budget=30)
-    config["resources"] = {"trainer_gpus": 1, "ranker_gpus": 0}
-    with cluster_of(2, num_cpus=4, num_gpus=4) as cluster:
+    with cluster_of(2, num_cpus=4) as cluster:
         run, memory = Run(tmp_path, config, RAY_ADDRESS=cluster.address), []
         for rounds in (120, 240, 360, 480, 580):
             run.wait_for_rounds(rounds)
             memory.append(run.process.memory_info().rss / 1e6)
-        assert len(living("trainer")) <= 8
+        assert len(living_trials()) <= 8
         run.finish()
     print("driver's MB:", memory)
     assert memory[-1] < 1.1 * memory[0]

@@ -131,6 +131,14 @@ def test_it_stays_on_loopback_and_starts_nothing_that_calls_out(sweep):
     assert not any("dashboard/dashboard.py" in command for command in commands)
 
 
+def test_status_shows_each_trial_with_its_score_and_device(sweep, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["status", str(sweep.output)])
+    shown, last = capsys.readouterr().out, records_of(sweep)["hpo/ral/seed0"].rounds[-1]
+    assert re.search(rf"hpo/ral/seed0 +finished +60 of 60 +[\d.]+ +{last.macro_f1:.3f} +cpu", shown)
+    assert "7 trials: 7 finished." in shown
+
+
 def test_the_report_is_rebuilt_from_the_records(sweep):
     curves = (sweep.output / "curves.csv").read_bytes()
     for name in ("curves.csv", "report.html"):
@@ -186,7 +194,9 @@ def test_a_transfer_whose_source_failed_points_to_a_real_error(tmp_path):
 
 
 def test_a_request_that_can_never_fit_is_an_error(tmp_path):
-    run = Run(tmp_path, settings(resources={"trainer_gpus": 64})).finish(status=1, seconds=90)
+    run = Run(tmp_path, settings(classifier={"kind": "finetune"}, resources={"trainer_gpus": 64})).finish(
+        status=1, seconds=90
+    )
     assert re.match(r"error: resources: a trial needs .* 64.* GPU on one node", run.log.splitlines()[-1])
 
 

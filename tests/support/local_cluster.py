@@ -37,13 +37,16 @@ def kill_actor(role):
     psutil.Process(living(role)[0]["Pid"]).kill()
 
 
+def living_trials():
+    return [actor for actor in living("") if "TrialRunner" in actor["ActorClassName"]]
+
+
 def kill_trial_process():
-    trial = living("trainer")[0]["Name"].partition("@")[2]
-    psutil.Process(actors()[trial]["Pid"]).kill()
+    psutil.Process(living_trials()[0]["Pid"]).kill()
 
 
 def kill_node(cluster):
-    node_id = living("trainer")[0]["Address"]["NodeID"]
+    node_id = living_trials()[0]["Address"]["NodeID"]
     cluster.remove_node(
         next(node for node in cluster.worker_nodes if node.node_id == node_id), allow_graceful=False
     )

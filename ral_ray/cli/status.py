@@ -1,0 +1,50 @@
+"""Where a sweep stands, from its files alone, so that any shell can ask while it runs."""
+
+import time
+from datetime import timedelta
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ral_ray.errors import UserError
+from ral_ray.experiment.folder import MANIFEST, RunFolder
+
+ROWS_SHOWN = 40
+
+
+def describe_status(folder: RunFolder) -> RenderableType:
+    if (manifest := folder.manifest()) is None:
+        raise UserError(f"{folder.store.address} is not a run's output: it has no {MANIFEST}")
+    rows: dict[str, list[list[str]]] = {"failed": [], "started": [], "finished": [], "waiting": []}
+    failures, saved_at = [], []
+    for record in folder.records(manifest.trials):
+        trial, error = record.trial, None if record.finished else folder.error(record.trial)
+        state = (
+            "finished"
+            if record.finished
+            else "failed"
+            if error
+            else "started"
+            if record.rounds
+            else "waiting"
+        )
+        goal = trial.labels_wanted(manifest.corpora[trial.corpus].texts["pool"]) * trial.method.episodes
+        row = [trial.name, state, f"{record.labels_acquired} of {goal}"]
+        if record.rounds:
+            last = record.rounds[-1]
+            row += [f"{last.validation_macro_f1:.3f}", f"{last.macro_f1:.3f}", last.device]
+            saved_at.append(last.finished_at)
+        rows[state].append(row)
+        if error:
+            failures.append(f"{trial.name}: {error.splitlines()[-1]}")
+    table = Table("Trial", "State", "Labels", "Validation F1", "Test F1", "Device", box=None)
+    for row in [row for alike in rows.values() for row in alike][:ROWS_SHOWN]:
+        table.add_row(*map(Text, row))
+    counts = ", ".join(f"{len(alike)} {state}" for state, alike in rows.items() if alike)
+    lines = [f"{len(manifest.trials)} trials: {counts}."]
+    if saved_at:
+        lines.append(
+            f"The last round ended {timedelta(seconds=round(max(time.time() - max(saved_at), 0)))} ago."
+        )
+    return Group(table, *map(Text, [*failures[:ROWS_SHOWN], *lines]))

@@ -1,0 +1,114 @@
+"""Encoder actors fill the feature cache for all trials, over all GPUs at once, and then give them back."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import ray
+
+from ral_ray.errors import TrialError, UserError
+from ral_ray.experiment.config import ResourcesConfig
+from ral_ray.experiment.simulation import Dataset
+from ral_ray.experiment.trials import Trial
+from ral_ray.features.encoders import Embeddings
+from ral_ray.features.pool import TextPool
+from ral_ray.features.shards import WORKING_SET, TextSet, shards_holding
+from ral_ray.features.texts import Feature, Texts
+from ral_ray.orchestration.actors import NO_CUDA, Actor, fetch, may_pass
+from ral_ray.orchestration.cluster import live_nodes
+from ral_ray.orchestration.demand import TRAINER_BYTES, uses_gpus
+from ral_ray.rankers.ensemble import ranker_class
+from ral_ray.strategies.registry import borrowed_keys
+
+Work = tuple[TextPool, Feature, TextSet, int]  # the feature is wanted for that many of the split's first rows
+
+SHARDS_PER_ENCODER = 4  # fewer would not pay for loading the model
+
+
+def fill_cache(trials: list[Trial], datasets: dict[str, Dataset], resources: ResourcesConfig) -> None:
+    """What an encoder leaves undone, because it died or failed, is left to the trials that need it."""
+    work, shards = _missing(trials, datasets)
+    if not work:
+        return
+    nodes = live_nodes()
+    gpus, cores = uses_gpus(resources, nodes), resources.cpus or 1
+    room = sum(
+        int(
+            min(
+                node.get("CPU", 0) // cores,
+                node.get("GPU", 0) if gpus else max(1, node.get("memory", 0) // TRAINER_BYTES),
+            )
+        )
+        for node in nodes
+    )
+    options = Actor.options(num_cpus=cores, num_gpus=int(gpus))  # type: ignore[attr-defined]
+    encoders = [options.remote(cores) for _ in range(min(room, -(-shards // SHARDS_PER_ENCODER)))]
+    try:
+        # Another job may hold some of the cluster, so those that do not start are not waited for.
+        starting = {(each.prove_gpu if gpus else each.__ray_ready__).remote(): each for each in encoders}
+        pending: list[Any] = list(starting)
+        while pending:
+            timeout = None if set(pending) - starting.keys() else resources.wait_seconds
+            ended, pending = ray.wait(pending, timeout=timeout)
+            if not ended or (_succeeded(ended[0]) and ended[0] not in starting):
+                return
+            if ended[0] in starting:
+                pending.append(starting[ended[0]].hold.remote(print, _encode, work))
+    finally:
+        for encoder in encoders:
+            ray.kill(encoder)
+
+
+def _succeeded(call: Any) -> bool:
+    try:
+        fetch(call)
+    except Exception as error:
+        if str(error).startswith(NO_CUDA):
+            raise UserError(str(error)) from None
+        if not (isinstance(error, TrialError) or may_pass(error)):
+            raise
+        return False
+    return True
+
+
+def _encode(work: list[Work]) -> None:
+    """Encoders that ask together get different shards, and the first to return has seen all of them done."""
+    for pool, feature, split, count in work:
+        Texts(pool).prepare(feature, split, np.arange(count))
+
+
+def _missing(trials: list[Trial], datasets: dict[str, Dataset]) -> tuple[list[Work], int]:
+    wanted: dict[tuple[str, str, TextSet], Work] = {}
+    alike = {(trial.corpus, trial.is_ceiling, trial.method.model_dump_json()): trial for trial in trials}
+    for trial in alike.values():
+        pool = datasets[trial.corpus].pool
+        for feature, split, count in _needs(trial, pool.outline().sizes):
+            if count > wanted.get(key := (trial.corpus, feature.key, split), (0,))[-1]:
+                wanted[key] = pool, feature, split, count
+    missing = [
+        (work, work[0].missing_shards(work[1].key, work[2], shards_holding(np.arange(work[3]))[0]))
+        for work in wanted.values()
+    ]
+    return [work for work, shards in missing if shards], sum(shards for _, shards in missing)
+
+
+def _needs(trial: Trial, sizes: dict[TextSet, int]) -> Iterator[tuple[Feature, TextSet, int]]:
+    method = trial.pinned_method
+    rankers = {name: ranker_class(name) for name in method.ranker_names}
+    for name, ranker in rankers.items():
+        settings = ranker.Settings.model_validate(method.rankers.model_dump()[name])
+        yield from (
+            (each, "pool", sizes["pool"]) for each in ranker.pool_features(settings, method.classifier)
+        )
+    scans = method.strategy != "ral-plus" and any(ranker.needs for ranker in rankers.values())
+    rows = sizes["pool"] if scans or trial.is_ceiling else min(sizes["pool"], WORKING_SET)
+    for classifier in method.classifiers:
+        fits_kernel = classifier.kind == "frozen" or (classifier.kind, classifier.recipe) == (
+            "finetune",
+            "residual",
+        )
+        if fits_kernel or (classifier is method.classifier and "kernel" in borrowed_keys(method)):
+            splits: list[TextSet] = list(sizes) if fits_kernel else ["pool", "label_names"]
+            for each, split in product(Embeddings.of(classifier), splits):
+                yield each, split, rows if split == "pool" else sizes[split]

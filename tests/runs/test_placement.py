@@ -1,0 +1,85 @@
+"""What each trial asks for, and what happens where a GPU does not work."""
+
+import pytest
+import torch
+from local_cluster import cluster_of
+from small_runs import FINETUNE, Run, settings, trial
+
+from ral_ray.experiment.config import ResourcesConfig
+from ral_ray.orchestration.demand import expected_cost, placed, trial_demand
+from ral_ray.orchestration.encoding import _needs
+
+GB = 2**30
+ONE_GPU = {"CPU": 64, "GPU": 1}
+NETWORKS = {"alps": 0, "dal": 0, "agent": 0}
+
+
+def demand(strategy, classifier=None, nodes=(ONE_GPU,), **resources):
+    return trial_demand(
+        ResourcesConfig(**resources), trial(strategy, classifier=classifier or {}), list(nodes)
+    )
+
+
+@pytest.mark.parametrize(
+    ("strategy", "actors"), [("random", {}), ("ral-plus", {"agent": 0}), ("ral", NETWORKS)]
+)
+def test_a_frozen_trial_holds_no_gpu_and_fits_a_node_without_one(strategy, actors):
+    frozen = demand(strategy, trainer_gpus=0.5)
+    assert frozen.actors == actors and frozen.fits({"CPU": 1})
+
+
+@pytest.mark.parametrize(
+    ("resources", "groups"),
+    [
+        ({}, [{"trainer": 1}]),
+        ({"trainer_gpus": 1}, [{"trainer": 1}]),
+        ({"trainer_gpus": 0.25}, [{"trainer": 0.25}]),
+        ({"ranker_gpus": 0.1}, [{"trainer": 0.8, "alps": 0.1, "dal": 0.1}]),
+        ({"trainer_gpus": 0}, []),
+    ],
+)
+def test_a_fine_tuning_trial_fits_a_node_with_one_gpu(resources, groups):
+    tuned = demand("ral", FINETUNE, **resources)
+    assert tuned.gpu_groups == groups and tuned.fits(ONE_GPU) and tuned.fits({"CPU": 8}) == (not groups)
+
+
+def test_shares_beyond_one_gpu_are_grouped_by_device():
+    groups = demand("ral", FINETUNE, trainer_gpus=2, ranker_gpus=0.5).gpu_groups
+    assert groups == [{"trainer": 2}, {"alps": 0.5, "dal": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory", "asked"), [(2, 16, [0, 0]), (16, 5, [0.5, 2]), (16, 1, [0.5, 1])]
+)
+def test_memory_is_asked_for_where_it_would_run_out_before_the_cores(cores, memory, asked):
+    nodes = [{"CPU": cores, "memory": memory * GB}]
+    demands = placed([demand("random", nodes=nodes), demand("ral", nodes=nodes)], nodes)
+    assert [each.memory / GB for each in demands] == asked
+
+
+def test_long_trials_start_first():
+    cases = [("random", FINETUNE), ("ral", {}), ("dal", {}), ("random", {})]
+    costs = [expected_cost(trial(name, classifier=kind), demand(name, kind)) for name, kind in cases]
+    assert costs == sorted(set(costs), reverse=True)
+
+
+def test_encoders_compute_what_an_agent_or_ranker_without_a_gpu_would():
+    def needs(strategy):
+        sizes = {"pool": 10**6, "validation": 5, "test": 7, "label_names": 3}
+        found = _needs(trial(strategy, classifier=FINETUNE), sizes)
+        return {(type(feature).__name__, split): count for feature, split, count in found}
+
+    assert needs("random") == {}
+    assert needs("alps") == {("Surprisal", "pool"): 10**6}
+    assert needs("ral-plus") == {("Embeddings", "pool"): 20_480, ("Embeddings", "label_names"): 3}
+
+
+@pytest.mark.faults
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the GPU must be only a logical one")
+@pytest.mark.parametrize("classifier", [{"max_length": 23}, FINETUNE], ids=["encoder", "trainer"])
+def test_a_gpu_that_torch_cannot_use_stops_the_run(classifier, tmp_path):
+    config = settings(strategies=["random"], seeds=[0, 1, 2], classifier=classifier)
+    with cluster_of(1, num_cpus=1, num_gpus=1) as cluster:
+        run = Run(tmp_path, config, RAY_ADDRESS=cluster.address).finish(status=1)
+    assert run.log.splitlines()[-1].startswith("error: Ray assigned a GPU that torch cannot use")
+    assert run.rounds_saved() == 0
