@@ -19,6 +19,7 @@ import numpy as np
 from scipy.special import expit
 
 from ral_ray.classifiers.trainer import ModelOutputs
+from ral_ray.config.trial import Method
 from ral_ray.features.texts import Context
 from ral_ray.rankers import diversity
 from ral_ray.rankers.base import Question
@@ -33,6 +34,7 @@ class Arrays:
 
     def __init__(self, texts, labelled, labels, width, single_label=False, dtype=np.float64):
         rng = np.random.default_rng(0)
+        self.method = Method(strategy="random", classifier={"single_label": single_label})
         self.vectors = rng.standard_normal((texts, width), dtype)
         self.probabilities = expit(2 * rng.standard_normal((texts, labels), dtype) - 2)
         self.samples = expit(rng.standard_normal((10, min(texts - labelled, 10_000), labels), dtype))
@@ -42,7 +44,7 @@ class Arrays:
         self.question = Question(np.arange(labelled, texts), np.arange(labelled), gold, BATCH)
 
     def ask(self, name, rng=None):
-        ranker = ranker_class(name)(Context(None, None, 0))
+        ranker = ranker_class(name)(Context(None, self.method, 0))
         thresholds = np.full(self.probabilities.shape[1], 0.5, np.float32)
         model = ModelOutputs(
             thresholds, self.probabilities, self.vectors, dict.fromkeys(ranker.needs, self.samples)

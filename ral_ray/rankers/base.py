@@ -47,6 +47,11 @@ class Ranker(ABC):
         """Those that it needs of the whole pool, for the encoder actors to compute beforehand."""
         return []
 
+    @property
+    def single_label(self) -> bool:
+        """Whether each text has exactly one label."""
+        return bool(self.context.settings.classifier.single_label)
+
     @abstractmethod
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
         """A number per candidate: the higher, the more it deserves a label."""

@@ -21,11 +21,6 @@ from ral_ray.util.arrays import Floats
 TINY = 1e-9  # keeps logarithms finite
 
 
-def one_label_each(question: Question) -> bool:
-    """Whether the labels so far look like the classes of a single-label task."""
-    return question.labels.shape[1] > 1 and bool((question.labels.sum(1) == 1).all())
-
-
 def distributions(probabilities: Floats, single_label: bool) -> Floats:
     """Outcomes x texts x independent variables: one variable over the classes, or a coin for each label."""
     chances = np.clip(probabilities.astype(np.float64), TINY, 1 - TINY)
@@ -50,7 +45,7 @@ class ConfidenceRanker(Ranker):
         """A number per text, from its `distributions`."""
 
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
-        single_label = one_label_each(question)
+        single_label = self.single_label
         chunks = (model.probabilities[rows] for rows in in_chunks(question.candidates))
         return np.concatenate([self.doubt(distributions(chunk, single_label)) for chunk in chunks])
 
@@ -90,7 +85,7 @@ class Cal(Ranker):
 
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
         """The mean of KL(neighbour || candidate)."""
-        single_label, count = one_label_each(question), min(self.settings.neighbours, len(question.labelled))
+        single_label, count = self.single_label, min(self.settings.neighbours, len(question.labelled))
         index = NearestNeighbors(n_neighbors=count, algorithm="brute")
         index.fit(model.representations[question.labelled])
         known = distributions(model.probabilities[question.labelled], single_label)
@@ -118,7 +113,7 @@ class Bald(Ranker):
 
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
         """Each label's mutual information with the model, summed. Unsampled candidates come last."""
-        draws, single_label = model.samples[self._posterior], one_label_each(question)
+        draws, single_label = model.samples[self._posterior], self.single_label
         mean: Any = sum(distributions(draw, single_label) for draw in draws) / len(draws)
         own = np.mean([entropy(distributions(draw, single_label)) for draw in draws], axis=0)
         scores = np.full(len(question.candidates), -1.0)

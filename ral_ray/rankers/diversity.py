@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from ral_ray.classifiers.trainer import ModelOutputs, in_chunks
 from ral_ray.config.section import Section
 from ral_ray.rankers.base import Question, Ranker
-from ral_ray.rankers.confidence import one_label_each
 from ral_ray.util.arrays import Floats, Rows
 from ral_ray.util.streams import draw_seed
 
@@ -52,11 +51,15 @@ class Badge(Ranker):
 
     def score(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Floats:
         """The gradient's length."""
-        lengths = row_norms(residuals(question, model))
+        lengths = row_norms(residuals(question, model, self.single_label))
         return lengths * row_norms(model.representations)[question.candidates]
 
     def select(self, question: Question, model: ModelOutputs, rng: np.random.Generator) -> Rows:
-        errors, vectors, rows = residuals(question, model), model.representations, question.candidates
+        errors, vectors, rows = (
+            residuals(question, model, self.single_label),
+            model.representations,
+            question.candidates,
+        )
         norms = row_norms(errors, squared=True) * row_norms(vectors, squared=True)[rows]
         nearest, taken = np.full(len(rows), np.inf), [int(norms.argmax())]
         while len(taken) < question.count:
@@ -69,10 +72,10 @@ class Badge(Ranker):
         return rows[taken]
 
 
-def residuals(question: Question, model: ModelOutputs) -> Floats:
+def residuals(question: Question, model: ModelOutputs, single_label: bool) -> Floats:
     """Candidates x labels: the probabilities less the predicted labels."""
     probabilities = model.probabilities[question.candidates]
-    if one_label_each(question):
+    if single_label:
         probabilities /= np.maximum(probabilities.sum(1, keepdims=True), 1e-30)
         probabilities[np.arange(len(probabilities)), probabilities.argmax(1)] -= 1
     else:

@@ -17,6 +17,7 @@ from ral_ray.classifiers.kernel.posterior import posterior_spread
 from ral_ray.classifiers.kernel.text_space import Points
 from ral_ray.classifiers.trainer import ModelOutputs, Posterior
 from ral_ray.config.classifier import KernelConfig
+from ral_ray.config.trial import Method
 from ral_ray.features.texts import Context
 from ral_ray.rankers import cardinality
 from ral_ray.rankers.base import Question
@@ -39,7 +40,9 @@ seeds = st.integers(0, 2**32)
 def ask(name, verb, labels, probabilities=None, vectors=None, count=1, seed=0, samples=None, **settings):
     """The first rows are the labelled ones, and all others are candidates."""
     kind = ranker_class(name)
-    ranker = kind(Context(None, None, 0, kind.Settings(**settings)))
+    one_each = np.shape(labels)[1] > 1 and (np.sum(labels, 1) == 1).all()
+    method = Method(strategy=name, classifier={"single_label": bool(one_each)})
+    ranker = kind(Context(None, method, 0, kind.Settings(**settings)))
     labels, size = np.array(labels, bool), len(vectors if probabilities is None else probabilities)
     question = Question(np.arange(len(labels), size), np.arange(len(labels)), labels, count)
     model = ModelOutputs(
