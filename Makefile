@@ -4,7 +4,7 @@ READY := .venv/installed
 DATA ?= data
 PEER := .venv/peer
 
-.PHONY: install demo study bench bench-scale test test-faults test-presets test-train lint
+.PHONY: install demo study bench bench-scale test test-browser test-faults test-presets test-train lint
 
 install: $(READY)
 
@@ -35,7 +35,7 @@ bench-scale: $(READY)
 test: $(READY)
 	$(BIN)/pytest
 
-test-faults test-presets test-train: test-%: $(READY)
+test-browser test-faults test-presets test-train: test-%: $(READY)
 	$(BIN)/pytest -m $*
 
 lint: $(READY)

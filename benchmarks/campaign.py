@@ -72,6 +72,7 @@ def main() -> None:
         print(
             *command(work, "campaign", "init", "campaign", "--data", "pool.jsonl", "--labels", "labels.json")
         )
+        print(*command(work, "campaign", "prepare", "campaign"))
 
     if options.grow_to > len(pool):
         originals = pool.ids[: options.grow_to - len(pool)].to_pylist()
@@ -79,6 +80,7 @@ def main() -> None:
         copies = [f"Abstract: {text}" for text in pool.texts[: len(originals)].to_pylist()]
         write_texts(work / "more.jsonl", [f"{text_id}-copy" for text_id in originals], copies)
         print(*command(work, "campaign", "add", "campaign", "--data", "more.jsonl"))
+        print(*command(work, "campaign", "prepare", "campaign"))
 
     labelled = json.loads(command(work, "campaign", "status", "campaign", "--json")[0])["labelled"]
     submitting, turns = None, []

@@ -6,39 +6,41 @@ The learner has no validation set. Choose any constant with `--split validation`
 """
 
 import argparse
-from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from ral_ray.campaign.estimate import doubling_gain, estimate_f1
 from ral_ray.campaign.settings import CampaignSettings
-from ral_ray.campaign.status import WORTH_DOUBLING
+from ral_ray.campaign.status import WORTH_DOUBLING, advice
+from ral_ray.classifiers.metrics import f1_scores
 from ral_ray.classifiers.trainer import Trainer
-from ral_ray.corpus.corpus import Split
+from ral_ray.corpus.corpus import Corpus
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
-from ral_ray.experiment.simulation import Dataset
+from ral_ray.features.pool import TextPool
 from ral_ray.learner import ActiveLearner
 from ral_ray.util.streams import stream
 
 BATCH, CHECKED_AT = 50, (50, 100, 200, 400, 550, 800, 1100)
 
 
-def campaign(dataset: Dataset, seed: int):
-    method = CampaignSettings(seed=seed).method()
-    learner, with_half = ActiveLearner(dataset.pool, method, seed), Trainer(dataset.pool, method, seed)
+def campaign(corpus: Corpus, pool: TextPool, split: str, seed: int):
+    method, gold = CampaignSettings(seed=seed).method(), corpus.splits["pool"].labels
+    learner, with_half = ActiveLearner(pool, method, seed), Trainer(pool, method, seed)
     for count in range(BATCH, CHECKED_AT[-1] + 1, BATCH):
         rows = learner.query(BATCH).rows
-        learner.update(rows, dataset.oracle.annotate(rows)[1])
+        learner.update(rows, gold[rows].toarray())
         if count in CHECKED_AT:
-            model, half = learner.trainer.model(), count // 2
-            with_half.fit(learner.labelled[:half], learner.labels[:half], stream(seed, "training"))
-            figures = {
-                "labels": count,
-                "true": dataset.oracle.score(learner.trainer.predict("test")).macro_f1,
-            }
-            figures["foretold_gain"] = doubling_gain(model, with_half.model(), learner.labelled)
-            yield figures | vars(estimate_f1(model, learner.labels))
+            model, labels = learner.trainer.model(), learner.labels
+            with_half.fit(learner.labelled[: count // 2], labels[: count // 2], stream(seed, "training"))
+            true = f1_scores(corpus.splits[split].labels.toarray(), learner.trainer.predict(split)).macro_f1
+            gain = doubling_gain(model, with_half.model(), learner.labelled)
+            figures = {"labels": count, "true": true, "foretold_gain": gain}
+            estimate = estimate_f1(model, labels, np.ones_like(labels))
+            yield (
+                figures | vars(estimate) | {"pays": advice(labels.sum(0).tolist(), count, gain, estimate)[0]}
+            )
 
 
 def main() -> None:
@@ -54,11 +56,11 @@ def main() -> None:
     rows = []
     for name in options.datasets:
         corpus = load_corpus(DatasetConfig(path=name), data)
-        scored = corpus.splits[options.split]
-        nothing = Split(scored.ids[:0], scored.texts[:0], scored.labels[:0])
-        pool = Dataset.of(replace(corpus, splits=corpus.splits | {"test": scored, "validation": nothing}))
+        pool = TextPool.of(corpus)
         rows += [
-            row | {"dataset": name, "seed": seed} for seed in options.seeds for row in campaign(pool, seed)
+            row | {"dataset": name, "seed": seed}
+            for seed in options.seeds
+            for row in campaign(corpus, pool, options.split, seed)
         ]
 
     table = pd.DataFrame(rows).eval("error = macro_f1 - true").eval("covered = low <= true <= high")
@@ -70,7 +72,7 @@ def main() -> None:
 
     doubled = table.assign(labels=table.labels / 2, later=table.true)[["dataset", "seed", "labels", "later"]]
     gains = table.astype({"labels": float}).merge(doubled).eval("gain = later - true")
-    agree = (gains.gain >= WORTH_DOUBLING) == (gains.foretold_gain >= WORTH_DOUBLING)
+    agree = (gains.gain >= WORTH_DOUBLING) == gains.pays
     print(
         f"Gain from doubling: mean absolute error {(gains.foretold_gain - gains.gain).abs().mean():.3f}, "
         f"correlation {gains.gain.corr(gains.foretold_gain):.2f}, right verdict {agree.sum()} of {len(agree)}"

@@ -1,36 +1,42 @@
-"""A campaign's folder, and everything that can be done with it."""
+"""Everything that can be done with a campaign."""
 
 import logging
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pyarrow as pa
 from filelock import FileLock
 
-from ral_ray.campaign.batches import check_destination, write_batch
-from ral_ray.campaign.intake import Intake, take_in
+from ral_ray.campaign import label_edits
+from ral_ray.campaign.assignment import draw_audit, due, with_others
+from ral_ray.campaign.batches import check_destination, write_answers, write_batch, write_review
+from ral_ray.campaign.folder import AGENT, CONFIG, RECORD, CampaignFolder, chosen
+from ral_ray.campaign.intake import Intake, read_source, take_in
 from ral_ray.campaign.label_studio import labelling_config
 from ral_ray.campaign.labels import checked_labels, read_labels
 from ral_ray.campaign.record import Record, transaction
 from ral_ray.campaign.returned import read_returned
+from ral_ray.campaign.review import Doubt, doubts, open_questions
 from ral_ray.campaign.settings import MAX_BATCH, CampaignSettings
 from ral_ray.campaign.submission import Receipt, submit
+from ral_ray.campaign.verdicts import author_named, verdicts
 from ral_ray.config.parsing import validate
 from ral_ray.corpus.load import dataset_at
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.corpus.tables.table import Table
 from ral_ray.errors import UserError
+from ral_ray.features.shards import SHARD_SIZE
 from ral_ray.util.files import LocalFiles, publish_files
+from ral_ray.util.streams import stream
 
 if TYPE_CHECKING:
     from ral_ray.campaign.features import Reporter
     from ral_ray.campaign.state import CampaignState
     from ral_ray.campaign.status import Status
-
-RECORD, AGENT, FEATURES, CONFIG = "campaign.db", "agent.safetensors", "features", "label-studio.xml"
+    from ral_ray.classifiers.trainer import TrainedModel
 
 LabelSource = str | Path | Sequence[str] | Mapping[str, str]
 
@@ -44,35 +50,35 @@ class Batch:
 
 
 class Campaign:
-    """Holds nothing but the folder's path, so any number of these may work on one campaign, in turn."""
+    """Holds nothing but the folder's path, so any number of these may work on one campaign."""
 
     def __init__(self, folder: str | Path, report: "Reporter | None" = None, track: bool = True) -> None:
         """`report` hears of progress in embedding texts. Without `track`, nothing goes to MLflow."""
         self.folder = Path(folder)
-        self._report, self._track = report or (lambda done, total: None), track
+        self._files = CampaignFolder(self.folder, report, track)
 
     def init(self, data: str | Path, labels: LabelSource, **settings: Any) -> Intake:
         """Takes the keys of `CampaignSettings`, and those of a dataset for reading `data`."""
-        from ral_ray.features.revision import revision
-
         own = {key: settings.pop(key) for key in CampaignSettings.model_fields if key in settings}
-        chosen, dataset = validate(CampaignSettings, own).with_absolute_model(), _source(data, settings)
+        given, dataset = validate(CampaignSettings, own), _source(data, settings)
         named = _labels(labels, dataset.encoding)
-        revision(chosen.classifier.source)
+        self._refuse_a_second_start()
+        source = read_source(dataset, named)
+        classifier, notes = chosen(given.classifier, source.rows.texts)
+        given = given.model_copy(update={"classifier": classifier})
+        source.notes.extend(notes)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
-            if (self.folder / RECORD).exists():
-                raise UserError(f"{self.folder} is a campaign already; `ral-ray campaign add` adds to it")
+            self._refuse_a_second_start()
             # The record gets its name last, so a start that fails or is stopped can be made again.
             draft = self.folder / f"{RECORD}.draft"
             for leftover in self.folder.glob(f"{draft.name}*"):
                 leftover.unlink()
             try:
-                with transaction(draft, create=True) as record:
-                    record.begin(uuid.uuid4().hex, chosen)
-                    record.add_labels(named)
-                    intake = take_in(record, dataset)
-                    self._state(record)
+                with transaction(draft, write=True, create=True) as record:
+                    record.begin(given)
+                    label_edits.add_labels(record, named)
+                    intake = take_in(record, source)
                 draft.rename(self.folder / RECORD)
             finally:
                 draft.unlink(missing_ok=True)
@@ -85,114 +91,210 @@ class Campaign:
         if data is None and labels is None:
             raise UserError("there is nothing to add; give texts, labels or both")
         dataset = _source(data or "labels", settings)
-        with self._turn(), self._record() as record:
-            if labels is not None:
-                earlier = record.labels()
-                merged = checked_labels(
-                    [*earlier.items(), *_labels(labels, dataset.encoding).items()], self.folder
-                )
-                record.add_labels({key: text for key, text in merged.items() if earlier.get(key) != text})
-            intake = Intake(0, 0, list(record.labels()), []) if data is None else take_in(record, dataset)
-            self._state(record)
-        return intake
+        named = {} if labels is None else _labels(labels, dataset.encoding)
+        with self._files.reading() as record:
+            earlier = record.label_history
+        source = None if data is None else read_source(dataset, earlier.labels | named, earlier.former)
+        with self._files.writing() as record:
+            if record.label_history.version != earlier.version:
+                raise UserError("somebody changed the labels meanwhile; nothing was added, so try again")
+            label_edits.add_labels(record, named)
+            return take_in(record, source) if source else Intake(0, 0, list(record.labels()), [])
 
-    def next(self, out: str | Path, size: int = 25) -> Batch:
+    def set(self, **changes: Any) -> CampaignSettings:
+        """Changes settings, such as the encoder. Returns them all."""
+        with self._files.reading() as record:
+            settings = record.settings().changed(changes)
+            sample = [text.text for text in record.texts(record.shuffled(SHARD_SIZE))]
+        if "classifier" in changes:
+            classifier, notes = chosen(settings.classifier, pa.array(sample))
+            settings = settings.model_copy(update={"classifier": classifier})
+            for note in notes:
+                logging.getLogger("ral_ray").warning(note)
+        with self._files.writing() as record:
+            if settings.classifier == record.settings().classifier:
+                record.change_settings(settings)
+            else:  # one curve is one classifier's
+                record.begin(settings)
+        return settings
+
+    def prepare(self) -> None:
+        """Embeds now what later rounds would embed as they need it."""
+        state = CampaignFolder(self.folder).state()  # with no report of its own, which would go by shard
+        for done in state.preparing():
+            self._files.report(done, len(state.numbers))
+
+    def serve(self, port: int | None = None, new_token: bool = False) -> None:
+        """Prints the address of the labelling page, and serves it until the process is stopped."""
+        from ral_ray.campaign.page.server import serve
+
+        serve(self._files, port, new_token)
+
+    def next(self, out: str | Path, size: int = 25, author: str | None = None) -> Batch:
         """Chooses texts that nobody else has been given, and writes them to `out`."""
-        if not 1 <= size <= MAX_BATCH:
-            raise UserError(f"the size of a batch is between 1 and {MAX_BATCH}")
-        with self._turn(), self._record() as record:
-            check_destination(Path(out), record)
-            state = self._state(record)
-            if len(state.closed) == len(state.numbers):
-                waiting = ", ".join(map(str, record.batches_out()))
-                raise UserError(
-                    f"no text is left but those in batch {waiting}; `resend` or `release` them"
-                    if waiting
-                    else "every text has been answered; export the model, or add texts"
-                )
-            from ral_ray.campaign.learner import Learner
-            from ral_ray.campaign.status import note_progress
-
-            learner = Learner(state, self.folder / AGENT)
-            suggestions = learner.ask(size)
-            if len(state.labelled):
-                note_progress(record, state, learner.model())
-            learner.save()
-            batch = self._write(record, Path(out), record.add_batch(suggestions), suggestions)
-        self._copy_to_mlflow()
+        _check_size(size)
+        with self._files.turn():
+            with self._files.reading() as record:
+                check_destination(Path(out), record)
+                name = "" if author is None else author_named(author, record)
+                # Suggestions would sway answers that are to be compared with the model's or another person's.
+                suggestions: dict[int, list[str]] = {text: [] for text in due(record, name)[:size]}
+            picked = self._picked(size - len(suggestions)) if len(suggestions) < size else {}
+            with self._files.writing() as record:
+                # The page has gone on meanwhile.
+                free = set(due(record, name)) | picked.keys() - record.answered() - with_others(record)
+                suggestions = {text: keys for text, keys in (suggestions | picked).items() if text in free}
+                if not suggestions:
+                    raise UserError(_why_none_is_left(record))
+                batch = self._write(record, Path(out), record.add_batch(suggestions, name), suggestions)
+        self._files.copy_to_mlflow()
         return batch
 
     def resend(self, batch: int, out: str | Path) -> Batch:
         """Writes the unanswered texts of a batch again, in any format."""
-        with self._turn(), self._record() as record:
+        with self._files.turn(), self._files.reading() as record:
             check_destination(Path(out), record)
             return self._write(record, Path(out), batch, _waiting(record, batch))
 
     def release(self, batch: int) -> int:
         """Lets the unanswered texts of a batch be chosen again. Returns their number."""
-        with self._turn(), self._record() as record:
+        with self._files.writing() as record:
             count = len(_waiting(record, batch))
             record.release(batch)
         return count
 
-    def submit(self, file: str | Path, again: bool = False, **settings: Any) -> Receipt:
-        """Records all of a file's answers, or none. Only with `again` can an old file undo corrections."""
+    def submit(
+        self,
+        file: str | Path,
+        again: bool = False,
+        author: str | None = None,
+        checked: bool = False,
+        **settings: Any,
+    ) -> Receipt:
+        """Records all of a file's answers, or none.
+
+        again     lets an old file undo corrections
+        author    who answered; by default, whom the batch was for, or else the login name
+        checked   every row, changed or not, was checked against all of today's labels
+        """
         table = Table(Path(file), dataset_at(file, settings))
-        with self._turn(), self._record() as record:
-            return submit(record, read_returned(table, record), str(file), again)
+        with self._files.writing() as record:
+            return submit(record, read_returned(table, record), str(file), again, author, checked)
 
     def answers(self, out: str | Path) -> int:
         """Writes all answers, in a file that can be corrected and submitted. Returns their number."""
-        if Path(out).suffix.lower() == ".json":
-            raise UserError(f"{out}: answers are written as .csv, .xlsx or .jsonl")
-        with self._turn(), self._record() as record:
-            check_destination(Path(out), record)
-            if not (answered := record.answers()):
+        with self._files.reading() as record:
+            check_destination(Path(out), record, label_studio=False)
+            if not (found := verdicts(record.history())):
                 raise UserError("there are no answers yet")
-            write_batch(Path(out), record, {text: [] for text in answered})
-        return len(answered)
+            write_answers(Path(out), record, found)
+        return len(found)
+
+    def review(self, out: str | Path, size: int = 25) -> list[Doubt]:
+        """Writes disagreements, texts that may have a new label, and likely mistakes, to be decided on."""
+        _check_size(size)
+        with self._files.reading() as record:
+            check_destination(Path(out), record, label_studio=False)
+        state = self._files.state()
+        found = open_questions(state.verdicts, state.audit)
+        if len(found) < size and len(state.labelled):
+            found += doubts(state, self._model(state), size)
+        if not (found := found[:size]):
+            raise UserError("there is nothing to review")
+        with self._files.writing() as record:
+            record.add_batch({doubt.text: [doubt.reason] for doubt in found}, is_review=True)
+            write_review(Path(out), record, found)
+        return found
+
+    def audit(self, size: int) -> tuple[int, int]:
+        """Grows the random sample that is never trained on. Returns how many texts it drew, and how many of
+        those were answered already, and are now withdrawn from training."""
+        with self._files.writing() as record:
+            return draw_audit(record, size)
+
+    def rename(self, label: str, name: str) -> None:
+        with self._files.writing() as record:
+            label_edits.rename(record, label, name)
+
+    def merge(self, labels: Sequence[str], into: str) -> None:
+        with self._files.writing() as record:
+            label_edits.merge(record, labels, into)
+
+    def remove(self, label: str) -> None:
+        with self._files.writing() as record:
+            label_edits.remove(record, label)
+
+    def aim(self, label: str, precision: float | None = None, recall: float | None = None) -> None:
+        """Sets a label's threshold for this precision or recall. With neither, for its best F1."""
+        with self._files.writing() as record:
+            label_edits.aim(record, label, precision, recall)
 
     def status(self) -> "Status":
-        from ral_ray.campaign.status import take_stock
+        from ral_ray.campaign.status import can_estimate, take_stock
 
-        with self._turn(), self._record() as record:
-            status = take_stock(record, self._state(record))
-        self._copy_to_mlflow()
+        state = self._files.state()
+        status = take_stock(state, self._model(state) if can_estimate(state) else None)
+        self._files.copy_to_mlflow()
         return status
 
-    def export(self, model: str | Path) -> None:
-        """Trains on all answers so far, and writes the model to a folder."""
-        from ral_ray.campaign.status import note_progress
+    def predict(self, out: str | Path) -> int:
+        """Writes every text, with its answer or else the model's labels. Returns their number."""
+        from ral_ray.campaign.pool_file import check_pool_file, write_pool
+
+        state = self._files.state()
+        check_pool_file(Path(out), state.text_count)
+        write_pool(Path(out), self._files, state, self._model(state))
+        return state.text_count
+
+    def export(self, model: str | Path, finetune: bool = False) -> str:
+        """Trains on all answers, and writes the model to a folder. Returns what it holds of the texts."""
+        from ral_ray.campaign.estimate import aimed
         from ral_ray.exported.destination import check_model_destination
         from ral_ray.exported.saving import save_model
 
         check_model_destination(Path(model))
-        with self._turn(), self._record() as record:
-            state = self._state(record)
-            if not len(state.labelled):
-                raise UserError("no text has been labelled yet, so there is no model to export")
-            trainer = state.trained()
-            note_progress(record, state, trainer)
-        save_model(Path(model), trainer, state.label_names, len(state.labelled))
-        self._copy_to_mlflow()
+        state = self._files.state()
+        trained = self._model(state)
+        if finetune:
+            settings = state.settings.classifier.model_copy(update={"kind": "finetune", "recipe": "residual"})
+            trained = aimed(state.trained(classifier=settings), state)
+        description = save_model(Path(model), trained, state.label_names, len(state.labelled))
+        self._files.copy_to_mlflow()
+        return description.contents
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Waits for other commands on this campaign, so that two batches never share a text."""
-        if not (self.folder / RECORD).is_file():
-            raise UserError(f"{self.folder} is no campaign; start one with `ral-ray campaign init`")
-        with FileLock(self.folder / ".lock"):
-            yield
+    def _model(self, state: "CampaignState") -> "TrainedModel":
+        from ral_ray.campaign.estimate import aimed
 
-    def _record(self) -> AbstractContextManager[Record]:
-        return transaction(self.folder / RECORD)
+        if not len(state.labelled):
+            raise UserError("no text has been labelled yet, so there is no model to export or predict with")
+        return self._noted(state, aimed(state.trained(), state))
 
-    def _state(self, record: Record) -> "CampaignState":
-        from ral_ray.campaign.state import CampaignState
+    def _noted(self, state: "CampaignState", model: "TrainedModel") -> "TrainedModel":
+        from ral_ray.campaign.status import note_progress
 
-        state = CampaignState(record, self.folder / FEATURES, self._report)
-        state.prepare()
-        return state
+        with self._files.writing() as record:
+            note_progress(record, state, model)
+        return model
+
+    def _picked(self, count: int) -> dict[int, list[str]]:
+        """The learner's choice, each text with its suggested labels."""
+        state = self._files.state()
+        if not len(state.labelled):  # so the first batch waits for no embedding
+            free = stream(state.settings.seed, "initial").permutation(np.delete(state.numbers, state.closed))
+            return {text: [] for text in free[:count].tolist()}
+        from ral_ray.campaign.learner import Learner
+        from ral_ray.classifiers.metrics import given_labels
+
+        learner = Learner(state, self.folder / AGENT)
+        rows, model = learner.query(count), self._noted(state, learner.model())
+        learner.save()
+        if not len(rows):
+            return {}
+        chances = learner.probabilities(rows)
+        return {
+            text: given_labels(list(state.label_names), row, model.decide(row))
+            for text, row in zip(state.numbers[rows].tolist(), chances, strict=True)
+        }
 
     def _write(self, record: Record, out: Path, number: int, suggestions: dict[int, list[str]]) -> Batch:
         texts = record.texts(suggestions)
@@ -202,16 +304,9 @@ class Campaign:
         write_batch(out, record, suggestions)
         return Batch(number, [t.id for t in texts], [t.text for t in texts], list(suggestions.values()))
 
-    def _copy_to_mlflow(self) -> None:
-        if not self._track:
-            return
-        from ral_ray.tracking.mirror import copy_progress
-
-        with self._turn():
-            with self._record() as record:
-                campaign_id, settings, progress = record.campaign_id(), record.settings(), record.progress()
-            if progress:
-                copy_progress(campaign_id, self.folder, settings, progress)
+    def _refuse_a_second_start(self) -> None:
+        if (self.folder / RECORD).exists():
+            raise UserError(f"{self.folder} is a campaign already; `ral-ray campaign add` adds to it")
 
 
 def _source(data: str | Path, settings: dict[str, Any]) -> DatasetConfig:
@@ -225,9 +320,22 @@ def _labels(labels: LabelSource, encoding: str) -> dict[str, str]:
     return checked_labels(entries, Path("labels"))
 
 
+def _check_size(size: int) -> None:
+    if not 1 <= size <= MAX_BATCH:
+        raise UserError(f"the size of a batch is between 1 and {MAX_BATCH}")
+
+
 def _waiting(record: Record, batch: int) -> dict[int, list[str]]:
     if batch not in (out := record.batches_out()):
         raise UserError(
             f"batch {batch} is not waiting for answers; these are: {', '.join(map(str, out)) or 'none'}"
         )
     return out[batch]
+
+
+def _why_none_is_left(record: Record) -> str:
+    if waiting := ", ".join(map(str, record.batches_out())):
+        return f"no text is left but those in batch {waiting}; `resend` or `release` them"
+    if len(record.answered()) < record.text_count():
+        return "the chosen texts are on people's screens; try again when they have answered"
+    return "every text has been answered; export the model, or add texts"

@@ -5,13 +5,17 @@ the F1 that the calibrated probabilities expect on a sample of the pool, correct
 texts, each left out in turn, did better or worse than their probabilities expected.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ral_ray.classifiers.calibration import expected_f1
 from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.util.arrays import Floats, Labels, Rows
+
+if TYPE_CHECKING:
+    from ral_ray.campaign.state import CampaignState
 
 # Both were chosen on the validation splits of five corpora; `benchmarks/estimate.py` measures the result.
 SHORTFALL = 0.025  # by which the corrected expectation is too low on average
@@ -27,18 +31,48 @@ class Estimate:
     high: float
 
 
-def label_f1(model: TrainedModel, labels: Labels) -> Floats:
+def label_f1(model: TrainedModel, labels: Labels, known: Labels) -> Floats:
+    return np.clip(_corrected(model, labels, known, 0.5) + SHORTFALL, 0, 1)
+
+
+def label_rates(model: TrainedModel, labels: Labels, known: Labels) -> tuple[Floats, Floats]:
+    """Precision and recall."""
+    return _corrected(model, labels, known, 1).clip(0, 1), _corrected(model, labels, known, 0).clip(0, 1)
+
+
+def _corrected(model: TrainedModel, labels: Labels, known: Labels, weight: float) -> Floats:
+    """Van Rijsbergen's F, which is precision at weight 1, recall at 0 and F1 halfway."""
+
+    def f_measure(truth: Floats | Labels, predicted: Labels) -> Floats:
+        sizes = weight * predicted.sum(0) + (1 - weight) * truth.sum(0)
+        return (truth * predicted).sum(0) / np.maximum(sizes, 1e-12)
+
     left_out, sample = model.left_out, model.sample
     assert left_out is not None and sample is not None
-    predicted, examples = model.decide(left_out), labels.sum(0)
-    reached = 2 * (predicted & labels).sum(0) / np.maximum(predicted.sum(0) + examples, 1)
-    correction = (reached - expected_f1(left_out, predicted)) * examples / (examples + HALF_TRUSTED)
-    return np.clip(expected_f1(sample, model.decide(sample)) + correction + SHORTFALL, 0, 1)
+    predicted, examples = model.decide(left_out) & known, labels.sum(0)
+    surplus = f_measure(labels, predicted) - f_measure(left_out * known, predicted)
+    return f_measure(sample, model.decide(sample)) + surplus * examples / (examples + HALF_TRUSTED)
 
 
-def estimate_f1(model: TrainedModel, labels: Labels) -> Estimate:
+def aimed(model: TrainedModel, state: "CampaignState") -> TrainedModel:
+    """With the thresholds at which the pool's probabilities expect each label's aim."""
+    assert model.sample is not None
+    thresholds, keys = model.thresholds.copy(), list(state.label_names)
+    for key, (measure, value) in state.aims.items():
+        chances = np.sort(model.sample[:, keys.index(key)])[::-1]
+        hits = chances.cumsum(dtype=np.float64)
+        if measure == "recall":
+            thresholds[keys.index(key)] = chances[np.searchsorted(hits, value * hits[-1])]
+        else:
+            thresholds[keys.index(key)] = chances[hits >= value * np.arange(1, len(hits) + 1)].min(
+                initial=value
+            )
+    return replace(model, thresholds=thresholds)
+
+
+def estimate_f1(model: TrainedModel, labels: Labels, known: Labels) -> Estimate:
     """The interval is wider where few labels with few examples leave chance no room to average out."""
-    f1, examples = float(label_f1(model, labels).mean()), labels.sum(0)
+    f1, examples = float(label_f1(model, labels, known).mean()), labels.sum(0)
     chance = np.sqrt((0.25 / (examples + 1)).sum()) / len(examples)
     margin = float(np.hypot(SYSTEMATIC_ERROR, 2 * chance))
     return Estimate(f1, max(f1 - margin, 0), min(f1 + margin, 1))

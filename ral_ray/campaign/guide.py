@@ -15,6 +15,10 @@ STEPS = [
     ("I have not got to it yet", "Leave the cell empty. A half-filled workbook can be handed in"),
     ("Which labels are there?", "See the sheet Labels. A label's description may be written in its place"),
     ("What are the suggestions?", "The model's guesses, which are often wrong. Leave that column as it is"),
+    (
+        "In a review, the answer was right",
+        "Write it under labels all the same. An empty cell confirms nothing",
+    ),
     ("I have a remark", "Add a column of your own, and name it in the first row"),
 ]
 
@@ -25,7 +29,8 @@ def sheets(record: Record) -> dict[str, Sheet]:
 
 def cells(record: Record) -> dict[str, set[str]]:
     """All that these sheets have ever held in this campaign."""
+    words = (word for change in record.label_history.changes for word in change)
     return {
-        LABELS: {*LABEL_WIDTHS, *map(as_workbook_text, record.label_words())},
+        LABELS: {*LABEL_WIDTHS, *(as_workbook_text(word or "") for word in words)},
         HOW: {*HOW_WIDTHS, *(cell for step in STEPS for cell in step)},
     }

@@ -1,6 +1,8 @@
 """Takes a file's texts into the record, each once, with the labels that they already have."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ral_ray.campaign.labels import KnownLabels, as_answer
-from ral_ray.campaign.record import Answer, Record
+from ral_ray.campaign.record import Answer, Details, Record
 from ral_ray.campaign.settings import MAX_TEXTS
+from ral_ray.campaign.verdicts import author_named, login_name, verdicts
 from ral_ray.corpus.cleaning import Drop, dropping, unique_ids
 from ral_ray.corpus.load import open_reader
+from ral_ray.corpus.reader import TITLE
 from ral_ray.corpus.readers.table import TableReader
 from ral_ray.corpus.rows import Rows, gather
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
@@ -30,8 +34,15 @@ class Intake:
     problems: list[str]
 
 
-def take_in(record: Record, dataset: DatasetConfig) -> Intake:
-    rows, answers, problems = _read(dataset, KnownLabels(record.labels(), dataset.label_separator, HINT))
+class Source(NamedTuple):
+    dataset: DatasetConfig
+    rows: Rows
+    answers: dict[int, Answer]  # by row
+    notes: list[str]
+
+
+def take_in(record: Record, source: Source) -> Intake:
+    dataset, rows, answers, problems = source
     if record.text_count() + len(rows.ids) > MAX_TEXTS:
         raise UserError(f"{dataset.path}: a campaign holds at most {MAX_TEXTS:,} texts; give a sample")
     usable, drop = dropping(rows, problems)
@@ -60,14 +71,21 @@ def take_in(record: Record, dataset: DatasetConfig) -> Intake:
             ids[row].as_py(), rows.text_hashes[row].tobytes(), rows.texts[row].as_py()
         )
 
+    if rows.extras:
+        record.add_details({number: _details(rows.extras[row]) for row, number in numbers.items() if number})
+
     given = {number: answers[row] for row, number in numbers.items() if number and row in answers}
-    earlier = record.answers()
+    earlier = {text: found.labels for text, found in verdicts(record.history()).items()}
     if clashes := [number for number in given if earlier.get(number, given[number]) != given[number]]:
         names = examples([text.id for text in record.texts(clashes)])
         problems.append(f"Kept the campaign's own answer for {counted(len(clashes), 'text')} ({names}).")
     if given := {number: answer for number, answer in given.items() if number not in earlier}:
-        record.add_submission(dataset.path, given)
+        record.add_submission(dataset.path, author_named(login_name(), record), "start", given)
     return Intake(int(usable.sum()), len(given), list(record.labels()), problems)
+
+
+def _details(extra: Mapping[str, str]) -> Details:
+    return Details(len(extra.get(TITLE, "")), {name: cell for name, cell in extra.items() if name != TITLE})
 
 
 def _drop_repeats(rows: Rows, answers: dict[int, Answer], numbers: NDArray[np.intp], drop: Drop) -> None:
@@ -80,10 +98,13 @@ def _drop_repeats(rows: Rows, answers: dict[int, Answer], numbers: NDArray[np.in
     drop(np.delete(order, firsts), "repeating a text")
 
 
-def _read(dataset: DatasetConfig, known: KnownLabels) -> tuple[Rows, dict[int, Answer], list[str]]:
+def read_source(
+    dataset: DatasetConfig, labels: Mapping[str, str], former: Mapping[str, str] | None = None
+) -> Source:
+    known = KnownLabels(labels, dataset.label_separator, HINT, former)
     reader = open_reader(dataset, DataConfig())
     if isinstance(reader, TableReader):
-        reader.label_lists, reader.expects_labels = known, False
+        reader.label_lists, reader.expects_labels, reader.keeps_extra = known, False, True
     rows = gather(reader)
     answers: dict[int, Answer] = {}
     starts, columns = rows.labels.indptr, rows.labels.indices
@@ -99,4 +120,4 @@ def _read(dataset: DatasetConfig, known: KnownLabels) -> tuple[Rows, dict[int, A
             f"{dataset.path}: every row says that no label applies{HINT}; "
             "if they are, do the same and then `submit` the file"
         )
-    return rows, answers, reader.notes
+    return Source(dataset, rows, answers, reader.notes)

@@ -1,7 +1,7 @@
 """A campaign's labels: reading their list, and the cells that name them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from heapq import nlargest
 from pathlib import Path
@@ -12,8 +12,18 @@ from ral_ray.corpus.files import lines_of, open_text, read_json
 from ral_ray.corpus.limits import check_label
 from ral_ray.corpus.reader import read_label_names
 from ral_ray.corpus.settings import BINARY_SUFFIXES, split_suffix
-from ral_ray.corpus.tables.cells import NONE, SEPARATORS, SKIP, CellError, LabelLists, as_label, as_text
+from ral_ray.corpus.tables.cells import (
+    NONE,
+    SEPARATORS,
+    SKIP,
+    CellError,
+    LabelLists,
+    as_label,
+    as_text,
+    names_in,
+)
 from ral_ray.corpus.tables.names import plain
+from ral_ray.corpus.tables.symptoms import separator_advice
 from ral_ray.corpus.wording import examples
 from ral_ray.errors import UserError
 from ral_ray.util.spreadsheet import spellings
@@ -90,23 +100,33 @@ class KnownLabels(LabelLists):
     `parse` gives None for no answer, `[]` if no label applies, and `[SKIP]` for a skipped text.
     """
 
-    def __init__(self, labels: dict[str, str], separator: str | None = None, hint: str = "") -> None:
+    def __init__(
+        self,
+        labels: Mapping[str, str],
+        separator: str | None = None,
+        hint: str = "",
+        former: Mapping[str, str] | None = None,
+    ) -> None:
+        """`former` has today's key for labels that were renamed or merged, which older files still name."""
         super().__init__(separator)
-        self._labels, self._hint = labels, hint
+        self.known = set(labels)
+        self._keys, self._hint = {key: key for key in labels} | dict(former or {}), hint
         self._meanings: dict[str, set[str]] = {}  # the keys that a folded name or description may stand for
-        for key, description in labels.items():
-            for name in filter(None, (key, as_label(description))):
+        for written, key in self._keys.items():
+            for name in filter(None, (written, as_label(labels[key]))):
                 self._meanings.setdefault(name.casefold(), set()).add(key)
         self._most_pieces = max(len(_AFTER_SEPARATOR.split(name)) for name in self._meanings)
 
     def parse(self, cell: object) -> list[str] | None:
-        if isinstance(cell, list):
-            items = [label for label in map(as_label, cell) if label]
+        if cell == {}:
+            return None
+        if isinstance(cell, list | dict):
+            items = [label for label in map(as_label, names_in(cell)) if label]
         elif whole := self._exact(as_label(cell)):
             return [whole]
         elif self._meant(as_label(cell)):
             items = [as_label(cell)]
-        elif not (items := self._labels_in(as_text(cell))) and not re.fullmatch(r"\[\s*]", as_text(cell)):
+        elif not (items := self._labels_in(as_text(cell))) and not as_text(cell).endswith(tuple("])}")):
             return None
         if unknown := [item for item in items if not self._meant(item)]:
             nearests = (self._meanings[nearest(item, self._meanings)] for item in unknown[:MOST_NAMED])
@@ -114,7 +134,7 @@ class KnownLabels(LabelLists):
             mistakes = (
                 f"unknown label {examples([item])}; the nearest is {min(keys)!r}" for item, keys in named
             )
-            raise CellError("; ".join(mistakes) + self._hint)
+            raise CellError("; ".join(mistakes) + (separator_advice(unknown[0], self._keys) or self._hint))
         keys = list(dict.fromkeys(map(self._key, items)))
         if len(keys) > 1 and (alone := {NONE, SKIP} & set(keys)):
             raise CellError(f"{min(alone)} cannot go with another answer")
@@ -146,4 +166,4 @@ class KnownLabels(LabelLists):
         return meant | {word} & {NONE, SKIP}
 
     def _exact(self, label: str) -> str | None:
-        return next((key for key in spellings(label) if key in self._labels), None)
+        return next((self._keys[name] for name in spellings(label) if name in self._keys), None)

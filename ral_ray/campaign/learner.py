@@ -1,4 +1,4 @@
-"""Runs the learner for one step. It starts from the record, and keeps only what the agent learned."""
+"""Keeps an active learner up with the record. Between commands, only what its agent has learned is saved."""
 
 import hashlib
 import json
@@ -8,41 +8,49 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from ral_ray.campaign.record import FORMAT
+from ral_ray.campaign.estimate import aimed
 from ral_ray.campaign.state import CampaignState
-from ral_ray.classifiers.metrics import given_labels
 from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.learner import ActiveLearner
-from ral_ray.util.arrays import Rows, State, serialised
+from ral_ray.util.arrays import Floats, Rows, State, serialised
 from ral_ray.util.files import write_atomically
+
+FORMAT = 1
 
 
 class Learner:
-    def __init__(self, state: CampaignState, file: Path) -> None:
-        self._state, self._file = state, file
-        settings = state.settings
-        self._learner = ActiveLearner(state.pool, settings.method(), settings.seed)
-        self._catch_up(self._restore())
+    """Needs a state with a labelled text."""
 
-    def ask(self, size: int) -> dict[int, list[str]]:
-        """Texts by their number in the record, each with its suggested labels, the likeliest first."""
-        state = self._state
-        rows = self._learner.query(size, state.closed).rows
-        if not len(state.labelled):
-            return {int(number): [] for number in state.numbers[rows]}
-        keys, model = list(state.label_names), self.model()
-        return {
-            int(number): given_labels(keys, chances, model.decide(chances))
-            for number, chances in zip(
-                state.numbers[rows], self._learner.trainer.probabilities(rows), strict=True
-            )
-        }
+    def __init__(self, state: CampaignState, file: Path) -> None:
+        self.state, self._file = state, file
+        self._learner = ActiveLearner(state.pool, state.settings.method(), state.settings.seed)
+        self._refit(self._restore())
+
+    def follow(self, state: CampaignState) -> "Learner":
+        """This learner, if the pool is the same: a refit then reuses most of the last one's work."""
+        if state.pool is not self.state.pool:
+            self.save()
+            return Learner(state, self._file)
+        before, self.state = self.state, state
+        if not all(
+            np.array_equal(getattr(before, it), getattr(state, it)) for it in ("labelled", "labels", "known")
+        ):
+            self._refit(before.numbers[before.labelled])
+        return self
+
+    def query(self, count: int) -> Rows:
+        if len(self.state.closed) == len(self.state.numbers):
+            return np.empty(0, np.int64)
+        return self._learner.query(count, self.state.closed).rows
+
+    def probabilities(self, rows: Rows) -> Floats:
+        return self._learner.trainer.probabilities(rows)
 
     def model(self) -> TrainedModel:
-        return self._learner.trainer.model()
+        return aimed(self._learner.trainer.model(), self.state)
 
     def save(self) -> None:
-        told = self._state.numbers[self._learner.labelled]
+        told = self.state.numbers[self._learner.labelled]
         own = {"format": np.array(FORMAT), "layout": self._layout(), "told": told}
         write_atomically(self._file, serialised(self._learner.state() | own))
 
@@ -66,13 +74,13 @@ class Learner:
         same_parts = self._learner.state().keys() - {"f1"} <= saved.keys()
         return saved if same_parts and saved.get("format") == FORMAT else {}
 
-    def _catch_up(self, told: Rows) -> None:
-        rows, labels = self._state.labelled, self._state.labels
-        known = np.isin(self._state.numbers[rows], told)
-        self._learner.amend(rows[known], labels[known])
-        if len(rows):
-            self._learner.update(rows[~known], labels[~known])
+    def _refit(self, told: Rows) -> None:
+        rows, labels, known = self.state.labelled, self.state.labels, self.state.known
+        # The fit's rows must keep the state's order, so all from the first new one on count as new.
+        old = int(np.append(np.isin(self.state.numbers[rows], told), False).argmin())
+        self._learner.amend(rows[:old], labels[:old], known[:old])
+        self._learner.update(rows[old:], labels[old:], known[old:])
 
     def _layout(self) -> Rows:
-        content = self._state.numbers.tobytes() + json.dumps(list(self._state.label_names)).encode()
+        content = self.state.numbers.tobytes() + json.dumps(list(self.state.label_names)).encode()
         return np.frombuffer(hashlib.sha256(content).digest(), np.int64)

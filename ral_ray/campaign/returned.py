@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ral_ray.campaign import guide, label_studio
 from ral_ray.campaign.labels import KnownLabels, as_answer, nearest
 from ral_ray.campaign.record import Answer, Record
+from ral_ray.campaign.verdicts import NOBODY
 from ral_ray.corpus.files import lines_of, open_text
 from ral_ray.corpus.rows import text_hash
 from ral_ray.corpus.settings import split_suffix
 from ral_ray.corpus.tables.cells import CellError, as_mark, as_text, is_blank, normalised
+from ral_ray.corpus.tables.exports import is_task
 from ral_ray.corpus.tables.grids import DELIMITERS
 from ral_ray.corpus.tables.names import ID_NAMES, LABEL_NAMES
 from ral_ray.corpus.tables.table import Row, Table
@@ -20,6 +23,7 @@ from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
 from ral_ray.util.spreadsheet import as_workbook_text, label_cell, spellings, workbook_cells
 
+ANSWERED_BY, REASON = "answered by", "reason"
 MOST_MISTAKES = 50  # a file with more is the wrong file, and each "nearest" takes time to find
 
 
@@ -27,6 +31,7 @@ MOST_MISTAKES = 50  # a file with more is the wrong file, and each "nearest" tak
 class Returned:
     """What a file says. Texts go by their number in the record."""
 
+    kind: Literal["batch", "answers", "review", "other"]  # by the columns that ral-ray gave it
     answers: dict[int, Answer] = field(default_factory=dict)
     unanswered: int = 0
     unread: list[str] = field(default_factory=list)  # notes and other cells that are no part of a batch
@@ -53,10 +58,15 @@ class _Reader:
             raise UserError(f"{table.file}: there are no rows; was it saved or exported in full?")
         if "annotation_id" in table.columns:
             raise UserError(f"{table.file}: this export of Label Studio omits skipped tasks; export as JSON")
-        self.returned, self._record, self._encoding = Returned(), record, table.dataset.encoding
-        self._sent = record.suggestions()
-        self._known = KnownLabels(record.labels(), table.dataset.label_separator)
-        self._is_export = label_studio.is_task(table.sample[0])
+        self._record, self._encoding = record, table.dataset.encoding
+        self._sent, self._authors = record.sent(), (NOBODY, *record.authors())
+        self._known = KnownLabels(
+            record.labels(), table.dataset.label_separator, former=record.label_history.former
+        )
+        self._is_export = is_task(table.sample[0])
+        self.returned = Returned("batch" if table.find(["suggestions"]) else "other")
+        if ANSWERED_BY in table.columns:
+            self.returned.kind = "review" if REASON in table.columns else "answers"
         self._id, self._text, self._labels, self._suggestions = "id", "text", "labels", ""
         chosen = table.dataset.columns
         self._settled = bool(named := chosen.label_column(""))
@@ -104,17 +114,19 @@ class _Reader:
         for column, cell in row.items():
             if column in (self._id, self._text, self._labels) or is_blank(cell) or cell == []:
                 continue
-            if column == self._suggestions and self._was_suggested(cell, number):
+            if column in (self._suggestions, REASON) and self._was_sent(cell, number):
+                continue
+            if column == ANSWERED_BY and spellings(str(cell))[-1].startswith(self._authors):
                 continue
             named = self._labels_named(column, cell)
             if named is not None and keys is not None and set(named) <= set(keys):
                 continue
-            if self._settled or (named is None and column != self._suggestions):
+            if self._settled or (named is None and column not in (self._suggestions, ANSWERED_BY)):
                 self.returned.unread.append(str(cell))
                 continue
             remedy = (
                 "in CSV, put quotes around labels that commas separate"
-                if column == self._suggestions
+                if column in (self._suggestions, ANSWERED_BY)
                 else f"or set `columns.labels` to the column that has the answers, such as {column!r}"
             )
             raise CellError(
@@ -129,8 +141,8 @@ class _Reader:
                 return self._known.parse(written)
         return None
 
-    def _was_suggested(self, cell: object, number: int) -> bool:
-        sent = self._sent.get(number, [])
+    def _was_sent(self, cell: object, number: int) -> bool:
+        sent = [batch.suggestions for batch in self._sent.get(number, [])]
         if isinstance(cell, list):
             return cell in sent
         forms = {form for labels in sent for form in ("|".join(labels), label_cell(labels, ["|"]))}

@@ -1,12 +1,13 @@
-"""What is fixed when a campaign starts, and its limits."""
+"""The settings of a campaign, and its limits."""
 
-from pathlib import Path
-from typing import Self
+import json
+from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from ral_ray.config.classifier import ClassifierConfig
-from ral_ray.config.section import Section
+from ral_ray.config.classifier import VERSION_1, ClassifierConfig
+from ral_ray.config.parsing import validate
+from ral_ray.config.section import Section, Share, merge
 from ral_ray.config.trial import ComponentSettings, Method
 from ral_ray.strategies.registry import resolve
 
@@ -18,6 +19,7 @@ MAX_TEXTS = 5_000_000
 class CampaignSettings(Section):
     seed: NonNegativeInt = Field(0, description="Seed of every random choice")
     initial_size: PositiveInt = Field(50, description="Batches are random until this many texts are labelled")
+    double_share: Share = Field(0, description="Share of the labelled texts that go to a second person")
     classifier: ClassifierConfig = ClassifierConfig()
 
     @field_validator("classifier")
@@ -29,12 +31,19 @@ class CampaignSettings(Section):
             )
         return classifier
 
-    def with_absolute_model(self) -> Self:
-        """Later commands may be run from another folder."""
-        if not (folder := Path(self.classifier.model)).is_dir():
-            return self
-        classifier = self.classifier.model_copy(update={"model": str(folder.absolute())})
-        return self.model_copy(update={"classifier": classifier})
+    @classmethod
+    def stored(cls, text: str) -> Self:
+        """A key that was added since the campaign began has the value that stood for it then."""
+        return cls.model_validate(merge({"classifier": VERSION_1}, json.loads(text)))
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        """Naming an encoder lets go of all that was pinned with the last one, and takes today's defaults."""
+        now = self.model_dump()
+        if isinstance(classifier := changes.get("classifier"), dict) and "model" in classifier:
+            now["classifier"] = self.classifier.model_dump(
+                include={"max_length", "precision", "single_label"}
+            )
+        return validate(type(self), merge(now, changes))
 
     def method(self) -> Method:
         """The budget is the expert's to decide, and the size of a batch is given with each request."""

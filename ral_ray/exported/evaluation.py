@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 TAIL = 0.025
 DRAWS = 2000
+HEADINGS = ("Label", "Texts", "Precision", "Recall", "F1")
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,15 @@ class Evaluation:
         return f"macro-F1 {self.macro_f1}, micro-F1 {self.micro.f1}"
 
     def __str__(self) -> str:
-        rows = [("Label", "Texts", "Precision", "Recall", "F1")]
+        rows = [HEADINGS]
         for key, found in [*self.labels.items(), ("All labels", self.micro)]:
             rows.append((key, f"{found.examples:,}", str(found.precision), str(found.recall), str(found.f1)))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, f"On {counted(self.texts, 'text')}: {self.summary()}. Intervals are 95%."])
+        return f"{aligned(rows)}\nOn {counted(self.texts, 'text')}: {self.summary()}. Intervals are 95%."
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def evaluate(keys: Sequence[str], gold: Labels, predicted: Labels) -> Evaluation:
@@ -90,7 +94,7 @@ def evaluate_file(
     """Scores the labelled rows of a file, or of a dataset's test split. Also returns notes on the file."""
     reader = open_reader(dataset_at(file, settings), DataConfig())
     rows = gather(reader)
-    notes, split = list(reader.problems), rows.by_split.get("test", np.arange(len(rows.ids)))
+    notes, split = list(reader.notes), rows.by_split.get("test", np.arange(len(rows.ids)))
     if "test" in rows.by_split:
         notes.append("Scored the test split alone.")
     chosen = split[rows.is_labelled[split]]

@@ -236,7 +236,7 @@ def test_a_kill_in_the_middle_of_a_write_loses_nothing(campaign, tmp_path):
 
 def test_a_newer_or_damaged_record_is_refused(campaign):
     with closing(sqlite3.connect(campaign.folder / "campaign.db")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="newer ral-ray"):
         campaign.status()
     (campaign.folder / "campaign.db").write_text("not a database " * 100)

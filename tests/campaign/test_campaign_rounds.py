@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from ral_ray.campaign import intake, state
 from ral_ray.campaign.estimate import SHORTFALL, doubling_gain, estimate_f1
 from ral_ray.campaign.labels import read_labels
 from ral_ray.classifiers.trainer import TrainedModel
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.features.encoders import Embeddings
 
 
@@ -144,16 +146,18 @@ def test_corrections_and_new_labels_reach_the_classifier(tmp_path):
 
 def test_a_large_pool_is_embedded_once_and_only_in_part(tmp_path, monkeypatch, embedded):
     monkeypatch.setattr(state, "WORKING_SET", 100)
-    monkeypatch.setattr(state, "LEAST_OPEN", 25)
     monkeypatch.setattr(state, "SHARD_SIZE", 10)
     table = [row if at % 25 == 1 else row | {"labels": None} for at, row in enumerate(rows(500))]
     campaign = start(tmp_path, table)
+    assert set(embedded) <= {"a text"}
+    campaign.prepare()
     assert 100 < len(embedded) <= 100 + 20 + len(TOPICS)
     embedded.clear()
     play(campaign, 10)
     assert not embedded
 
     campaign.add(write_lines(tmp_path / "more.jsonl", unlabelled(rows(500, start=500))))
+    campaign.prepare()
     assert 35 < len(embedded) < 65, "half of the texts are new, and so is half of the sample"
     embedded.clear()
     assert 8 < sum(int(text_id) >= 500 for text_id in play(campaign, 40).ids) < 32
@@ -181,12 +185,12 @@ def test_an_early_status_lists_unseen_and_weak_labels_and_guesses_no_f1(tmp_path
 
 def test_the_estimates_on_paper():
     chances = np.array([[0.9], [0.6], [0.1], [0.4]])
-    trainer = TrainedModel(None, None, np.array([0.5]), left_out=chances[:3], sample=chances)
+    model = TrainedModel(ClassifierConfig(), None, np.array([0.5]), chances[:3], chances)
     # Expected on the sample: 2 * 1.5 / (2 + 2). On the labelled texts: 3 / 3.6 expected, and 2 / 3 reached.
-    found = estimate_f1(trainer, np.array([[True], [False], [False]]))
+    found = estimate_f1(model, np.array([[True], [False], [False]]), np.ones((3, 1), bool))
     assert found.macro_f1 == pytest.approx(0.75 + (2 / 3 - 3 / 3.6) / 4 + SHORTFALL)
-    with_half = TrainedModel(None, None, np.array([0.0]), sample=chances)
-    assert doubling_gain(trainer, with_half, np.array([7])) == pytest.approx(0.75 - 4 / 6)
+    with_half = replace(model, thresholds=np.array([0.0]))
+    assert doubling_gain(model, with_half, np.array([7])) == pytest.approx(0.75 - 4 / 6)
 
 
 def test_progress_reaches_mlflow_once_and_after_an_outage(tmp_path, monkeypatch, caplog):

@@ -22,7 +22,8 @@ from small_campaigns import (
 )
 from small_runs import FINETUNE, settings, small_bert
 
-from ral_ray import Campaign, Model, UserError, export_trial, predict_file
+from ral_ray import Model, UserError, export_trial, predict_file
+from ral_ray.campaign.folder import CampaignFolder
 from ral_ray.cli import main
 from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import summarise
@@ -198,7 +199,7 @@ def test_the_commands_lead_from_a_spreadsheet_to_predictions(tmp_path, monkeypat
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        Campaign, "_copy_to_mlflow", lambda self: None
+        CampaignFolder, "copy_to_mlflow", lambda self: None
     )  # its database takes seconds to create
     (tmp_path / "t.csv").write_text("ID,Text\n" + "".join(f"{row['id']},{row['text']}\n" for row in rows(90)))
     (tmp_path / "labels.txt").write_text("\n".join(TOPICS))

@@ -65,7 +65,6 @@ def test_a_trial_exports_the_model_that_the_release_did(recipe):
     assert np.allclose(Model("again").scores(expected["texts"]), expected["scores"][recipe], atol=1e-4)
 
 
-@pytest.mark.xfail(reason="a moved campaign does not find its model folder")
 def test_a_campaign_has_its_answers_and_goes_on():
     campaign = Campaign("campaign", track=False)
     campaign.answers("answers.jsonl")
