@@ -8,21 +8,21 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ral_ray.config.section import flatten
 from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
 from ral_ray.experiment.folder import MANIFEST, Manifest, RunFolder
 from ral_ray.experiment.rounds import TrialRecord
-from ral_ray.experiment.trials import Trial
+from ral_ray.experiment.trials import Trial, model_key
 from ral_ray.util.plugins import suggest
 
 TRIAL_KEYS = ["dataset", "setting", "strategy", "update_size", "seed"]
 SHARED = ("initial_size", "budget", "classifier", "final_classifier")  # by a strategy and its baseline
 STORED_COLUMNS = [
-    *("episode", "round", "labels", "macro_f1", "micro_f1", "validation_macro_f1", "threshold"),
-    *("classes_covered", "select_seconds", "train_seconds", "evaluate_seconds"),
+    *("episode", "round", "labels", "macro_f1", "micro_f1", "accuracy", "validation_macro_f1"),
+    *("threshold", "classes_covered", "select_seconds", "train_seconds", "evaluate_seconds"),
 ]
 DERIVED_COLUMNS = ["added", "seen", "annotations", "optimiser_steps", "validation_labels"]
 LABEL_SCORES = ["precision", "recall", "f1"]
@@ -115,8 +115,27 @@ class StoredTrial:
     @cached_property
     def shared(self) -> dict[str, Any]:
         """The settings that it must have in common with whatever it is compared with."""
-        settings = flatten(self.trial.method.in_effect())
+        settings = self.trial.method.in_effect()
         return {key: value for key, value in settings.items() if key.partition(".")[0] in SHARED}
+
+    @cached_property
+    def revisions(self) -> dict[str, str]:
+        """Of its classifiers' models and code. Release 0.1.0 recorded none."""
+        keys = set()
+        for classifier in self.trial.method.classifiers:
+            keys |= {
+                model_key(classifier.model_dump()),
+                f"method {classifier.kind}",
+                f"plug-in {classifier.kind}",
+            }
+        return {key: value for key, value in self.trial.origin.items() if key in keys}
+
+    def differences(self, other: "StoredTrial") -> list[str]:
+        """What makes it unfair to compare the two. Empty if nothing does."""
+        pairs = {key: (self.shared.get(key), other.shared.get(key)) for key in self.shared | other.shared}
+        for key in sorted(self.revisions.keys() & other.revisions.keys()):
+            pairs[f"the revision of the {key}"] = self.revisions[key], other.revisions[key]
+        return [f"{key} is {a} in one and {b} in the other" for key, (a, b) in pairs.items() if a != b]
 
 
 @dataclass(frozen=True)
@@ -139,7 +158,9 @@ def tabulate(run: Run, baseline: str) -> Measurements:
     learners = [stored for stored in run.trials if not stored.trial.is_ceiling]
     ceilings = [stored for stored in run.trials if stored.trial.is_ceiling and stored.record.finished]
     states = [
-        stored.keys | {"finished": stored.record.finished, "baseline": name, "traceback": _traceback(stored)}
+        stored.keys
+        | {"finished": stored.record.finished, "baseline": name}
+        | {"traceback": None if stored.record.finished else stored.folder.error(stored.trial)}
         for stored, name in zip(learners, _baselines(learners, baseline), strict=True)
     ]
 
@@ -148,13 +169,14 @@ def tabulate(run: Run, baseline: str) -> Measurements:
             (stored.keys | row for stored in learners for row in rows_of(stored, manifest)), columns
         )
 
+    rounds = table(_rounds, STORED_COLUMNS + DERIVED_COLUMNS).astype({"seen": "Int64", "accuracy": float})
     return Measurements(
         name=run.name,
-        rounds=table(_rounds, STORED_COLUMNS + DERIVED_COLUMNS).astype({"seen": "Int64"}),
+        rounds=rounds if rounds["accuracy"].notna().any() else rounds.drop(columns="accuracy"),
         selections=table(_selections, ["episode", "round", "id", "new"]),
         rankers=table(_ranker_costs, ["ranker", "scoring_seconds", "feature_seconds"]),
         reliance=table(_reliance, ["labels", "ranker", "share"]),
-        label_scores=_table([], ["label", "test_texts", *LABEL_SCORES]),
+        label_scores=table(_label_scores, ["label", "test_texts", *LABEL_SCORES]),
         ceilings=pd.DataFrame(
             [stored.keys | stored.record.rounds[0].model_dump(exclude={"ids", "new"}) for stored in ceilings],
             columns=["dataset", "setting", "seed", "labels", "macro_f1", "micro_f1"],
@@ -180,11 +202,6 @@ def _spelt(cell: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in cell.items())
 
 
-def _traceback(stored: StoredTrial) -> str | None:
-    content = None if stored.record.finished else stored.folder.store.read(f"{stored.trial.folder}/error.txt")
-    return content.decode() if content else None
-
-
 def _rounds(stored: StoredTrial, manifest: Manifest) -> Iterator[Row]:
     annotations, validation_labels = 0, manifest.corpora[stored.keys["dataset"]].texts["validation"]
     seen: Counter[int] = Counter()
@@ -194,7 +211,7 @@ def _rounds(stored: StoredTrial, manifest: Manifest) -> Iterator[Row]:
         seen[played.episode] += played.seen or 0
         steps[played.episode] += played.optimiser_steps
         yield {
-            **{column: getattr(played, column) for column in STORED_COLUMNS},
+            **played.model_dump(include={*STORED_COLUMNS}),
             "added": len(played.ids),
             "seen": seen[played.episode] if stored.trial.update_size is None else None,
             "annotations": annotations,
@@ -228,6 +245,18 @@ def _reliance(stored: StoredTrial, _: Manifest) -> Iterator[Row]:
                 yield {"labels": played.labels, "ranker": ranker, "share": share}
 
 
+def _label_scores(stored: StoredTrial, manifest: Manifest) -> Iterator[Row]:
+    """A share of nothing is zero, as in macro-F1."""
+    if not stored.record.finished or (arrays := stored.folder.test_predictions(stored.trial)) is None:
+        return
+    predicted, gold = arrays
+    hits, given, present = (np.count_nonzero(each, axis=0) for each in (predicted & gold, predicted, gold))
+    labels = sorted(manifest.corpora[stored.keys["dataset"]].label_counts)  # a corpus's order of columns
+    scores = np.array([hits, hits, 2 * hits]) / np.maximum([given, present, given + present], 1)
+    for label, count, values in zip(labels, present, scores.T, strict=True):
+        yield {"label": label, "test_texts": count, **dict(zip(LABEL_SCORES, values, strict=True))}
+
+
 def _baselines(learners: list[StoredTrial], name: str) -> Iterator[str | None]:
     """For each trial, the strategy `name` or its variant with the same classifier, initial set and budget.
 
@@ -252,4 +281,4 @@ def _matches(stored: StoredTrial, others: list[StoredTrial]) -> bool:
     twins = [stored, *(other for other in others if other.trial.seed == stored.trial.seed)]
     initial_sets = {frozenset(twin.record.rounds[0].ids) for twin in twins if twin.record.rounds}
     same_cell = all(mine[key] == theirs[key] for key in mine.keys() & theirs.keys())
-    return same_cell and stored.shared == others[0].shared and len(initial_sets) <= 1
+    return same_cell and not stored.differences(others[0]) and len(initial_sets) <= 1

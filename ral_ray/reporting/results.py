@@ -121,19 +121,9 @@ def _why_incomparable(first: Run, second: Run) -> str | None:
     for dataset in common:
         if ours[dataset].fingerprint != theirs[dataset].fingerprint:
             return f"their texts, labels or splits of '{dataset}' differ"
-    one, other = (
-        list({str(stored.shared): stored.shared for stored in run.trials}.values()) for run in (first, second)
-    )
-    differences = min((_differences(a, b) for a in one for b in other), key=len)
+    one, other = ({str((s.shared, s.revisions)): s for s in run.trials}.values() for run in (first, second))
+    differences = min((a.differences(b) for a in one for b in other), key=len)
     return f"{differences[0]}. To compare settings, put them in one run's `grid`" if differences else None
-
-
-def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
-    return [
-        f"{key} is {first.get(key)} in one and {second.get(key)} in the other"
-        for key in first | second
-        if first.get(key) != second.get(key)
-    ]
 
 
 def _differing_strategies(trials: list[StoredTrial]) -> set[str]:
@@ -142,7 +132,7 @@ def _differing_strategies(trials: list[StoredTrial]) -> set[str]:
     for stored in trials:
         keys, rounds = stored.keys, stored.record.rounds
         arm = (stored.strategy, keys["dataset"], keys["setting"], keys["strategy"])
-        seen[arm].append(stored.trial.method.in_effect())
+        seen[arm].append((stored.trial.method.in_effect(), stored.trial.origin))
         if stored.record.finished:
             outcome = [(played.ids, round(played.macro_f1, 6)) for played in rounds]
             seen[(*arm, keys["update_size"], keys["seed"])].append(outcome)

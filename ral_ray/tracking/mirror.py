@@ -169,5 +169,6 @@ def _own_root(roots: list[_Copy], address: str) -> _Copy | None:
 
 
 def _name(key: str) -> str:
-    """What MLflow accepts as the name of a metric, parameter or tag."""
-    return re.sub(r"[^\w./-]", "_", key)
+    """What MLflow accepts as the name of a metric, parameter or tag: a short, plain, relative path."""
+    parts = re.sub(r"[^\w./-]", "_", key).split("/")
+    return "/".join(part if part.strip(".") else "_" for part in parts).replace("..", "_")[:250]

@@ -3,6 +3,7 @@
 MLflow reads its switches as it is imported, so it is imported only after they are set.
 """
 
+import importlib
 import json
 import logging
 import os
@@ -50,12 +51,23 @@ def tracking_uri() -> str:
     return _sqlite_uri(database) if database else os.environ["MLFLOW_TRACKING_URI"]
 
 
+def load_mlflow(timeout_seconds: int) -> None:
+    silence_libraries()
+    # The client's own retries would block for minutes, and could create a run twice.
+    os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", str(timeout_seconds))
+    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
+    os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
+    importlib.import_module("mlflow")
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+
 def connect(timeout_seconds: int) -> "tuple[MlflowClient, str]":
     """The client, and the id of the experiment. What is missing is created."""
     database, name = embedded_database(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "ral-ray")
     # Two processes that create one database at the same moment break it.
     with FileLock(f"{database}.lock") if database else nullcontext():
-        _configure(timeout_seconds)
+        load_mlflow(timeout_seconds)
         from mlflow import MlflowClient
 
         if database and not _is_complete(database):
@@ -107,17 +119,6 @@ def open_ui(port: int) -> NoReturn:
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(), *options]
     os.execv(sys.executable, command)
-
-
-def _configure(timeout_seconds: int) -> None:
-    silence_libraries()
-    # The client's own retries would block for minutes, and could create a run twice.
-    os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", str(timeout_seconds))
-    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
-    os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
-    os.environ["MLFLOW_LOGGING_LEVEL"] = "ERROR"
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
 
 
 def _sqlite_uri(database: Path) -> str:

@@ -10,17 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from ral_ray.config.section import flatten
 from ral_ray.experiment.folder import Manifest, RunFolder
 from ral_ray.experiment.rounds import Round, TrialRecord
 from ral_ray.experiment.trials import Trial
 from ral_ray.tracking import store
 from ral_ray.tracking.mirror import ROOT, Mirror, Point, Series, unavailable
 
-SECONDS_BETWEEN_COPIES = 5
+SECONDS_BETWEEN_COPIES, TIMEOUT_SECONDS = 5, 20
 ARTIFACTS = ("report.html", "curves.csv", "run.json")
-SCORES = ("macro_f1", "micro_f1", "validation_macro_f1", "validation_loss", "threshold", "classes_covered")
+SCORES = {
+    "macro_f1",
+    "micro_f1",
+    "accuracy",
+    "validation_macro_f1",
+    "validation_loss",
+    "threshold",
+    "classes_covered",
+}
 PHASES = ("select", "train", "evaluate", "checkpoint")
+AGENTS_STEP = 50  # labels between the logged scores of an agent that has no `window`
 ERROR_TAG = "ral_ray.error"
 _LONGEST_TAG = 5000  # on any MLflow server
 
@@ -29,6 +37,7 @@ class Tracker:
     """After `close`, `link` is a line for the user with the address of the curves, if MLflow has them."""
 
     def __init__(self, folder: RunFolder, manifest: Manifest, say: Callable[[str], None]) -> None:
+        store.load_mlflow(TIMEOUT_SECONDS)  # here, since imports in two threads can trip each other up
         self.link: str | None = None
         self._folder, self._manifest, self._say = folder, manifest, say
         self._changed: SimpleQueue[Trial] = SimpleQueue()
@@ -68,7 +77,7 @@ class Tracker:
 
     def _connect(self) -> Mirror:
         manifest = self._manifest
-        mirror = Mirror("sweep", manifest.id, self._folder.store.address, manifest.name, timeout_seconds=20)
+        mirror = Mirror("sweep", manifest.id, self._folder.store.address, manifest.name, TIMEOUT_SECONDS)
         mirror.keep_only(trial.folder for trial in manifest.trials)
         store.save_views(mirror.client, mirror.experiment, self._views(mirror))
         return mirror
@@ -94,7 +103,7 @@ class Tracker:
     def _copy(self, mirror: Mirror, record: TrialRecord, unfinished_status: str) -> None:
         trial, corpus = record.trial, self._manifest.corpora[record.trial.corpus]
         failed = not record.finished and unfinished_status == "FAILED"
-        error = self._folder.store.read(f"{trial.folder}/error.txt") if failed else None
+        error = self._folder.error(trial) if failed else None
         series = Series(
             name=trial.name,
             status="FINISHED" if record.finished else unfinished_status,
@@ -103,7 +112,8 @@ class Tracker:
             tags={
                 store.VIEW_TAG: None if trial.is_ceiling else _view(mirror, trial),
                 store.CURVE_TAG: _curve(trial),
-                ERROR_TAG: error.decode()[-_LONGEST_TAG:] if error else None,
+                ERROR_TAG: error[-_LONGEST_TAG:] if error else None,
+                **{f"origin.{key}": revision for key, revision in trial.origin.items()},
             },
             started=record.rounds[0].finished_at if record.rounds else None,
             corpus=corpus,
@@ -139,7 +149,7 @@ def _curve(trial: Trial) -> str:
 def _parameters(trial: Trial) -> dict[str, Any]:
     identity: dict[str, Any] = {"dataset": trial.dataset, "strategy": trial.strategy, "seed": trial.seed}
     identity |= {"update_size": trial.update_size or "agent", "base_strategy": trial.method.strategy}
-    return flatten(trial.method.in_effect()) | identity
+    return trial.method.in_effect() | identity
 
 
 def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:
@@ -150,10 +160,10 @@ def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:
     """
     trial = record.trial
     rounds: list[list[Point]] = []
-    step = trial.update_size or getattr(trial.method.agent, "window", 50)
+    step = trial.update_size or getattr(trial.method.agent, "window", AGENTS_STEP)
     for before, played in zip([None, *record.rounds], record.rounds, strict=False):
         if before is None or before.episode != played.episode:
-            scores = {played.labels: {name: getattr(played, name) for name in SCORES}}
+            scores = {played.labels: _scores(played)}
             grid = [*range(played.labels, final_size, step), final_size]
         else:
             counts = [count for count in grid if before.labels < count <= played.labels]
@@ -169,10 +179,15 @@ def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:
     return rounds
 
 
+def _scores(played: Round) -> dict[str, float]:
+    return played.model_dump(include=SCORES, exclude_none=True)
+
+
 def _scores_at(labels: int, before: Round, after: Round) -> dict[str, float]:
+    earlier, counts = _scores(before), [before.labels, after.labels]
     return {
-        name: np.interp(labels, [before.labels, after.labels], [getattr(before, name), getattr(after, name)])
-        for name in SCORES
+        name: float(np.interp(labels, counts, [earlier.get(name, value), value]))
+        for name, value in _scores(after).items()
     }
 
 

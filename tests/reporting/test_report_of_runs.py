@@ -159,3 +159,14 @@ def test_runs_with_another_budget_or_encoder_are_refused():
     edit_trials(copy_of("other"), lambda trial: trial["method"]["classifier"].update(model="big"))
     with pytest.raises(UserError, match=r"classifier\.model is encoder in one and big in the other"):
         load_results("finished", "other")
+
+
+def test_runs_with_another_revision_of_the_encoder_are_refused_and_of_a_method_kept_apart(runs):
+    edit_trials(runs[0], lambda t: t.update(origin={"model encoder": "a", f"method {t['strategy']}": "1"}))
+    edit_trials(
+        copy_of("edited"), lambda t: t["origin"].update({"method ral": "2"} if t["strategy"] == "ral" else {})
+    )
+    assert {"ral@finished", "ral@edited", "ral-plus"} <= set(ranking("finished", "edited").index)
+    edit_trials(copy_of("swapped"), lambda trial: trial["origin"].update({"model encoder": "b"}))
+    with pytest.raises(UserError, match="revision of the model encoder is a in one and b in the other"):
+        load_results("finished", "swapped")

@@ -134,3 +134,11 @@ def test_a_moved_run_keeps_its_runs_and_a_copy_gets_its_own(runs, tmp_path):
     assert track(RunFolder(str(tmp_path / "copy")), "KILLED").link != original
     client, experiment = store.connect(1)
     assert len(client.search_runs([experiment])) == 2 * (1 + 5)
+
+
+def test_the_origin_is_in_the_tags_however_its_model_is_named(runs):
+    origin = {"model ../models//my bert/": "abc", f"model /{'x' * 300}": "def", "method ral": "1"}
+    edit_json(runs[1], "run.json", lambda run: [trial.update(origin=origin) for trial in run["trials"]])
+    track(runs[1], "KILLED")
+    tags = logged()["reports/ral/seed0"].data.tags
+    assert sorted(value for key, value in tags.items() if key.startswith("origin.")) == ["1", "abc", "def"]
