@@ -211,7 +211,10 @@ def add_legend(figure: Figure, entries: Mapping[str, dict[str, Any]]) -> None:
 def heading(*lines: str, length: int = 50) -> str:
     """A panel's title, with a line for each grid value."""
     return "\n".join(
-        short(part, length) for line in lines for part in re.split(r", (?=[\w.]+=)", line) if part
+        short(part, length)
+        for line in lines
+        for part in re.split(r", ?(?=[\w.]+=)| (?=\[[\w.]+=)", line)
+        if part
     )
 
 

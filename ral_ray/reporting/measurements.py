@@ -94,7 +94,7 @@ class StoredTrial:
     @cached_property
     def parts(self) -> dict[str, Part]:
         cells: dict[str, dict[str, Any]] = defaultdict(dict)
-        for key, value in self.trial.cell.items():
+        for key, value in sorted(self.trial.cell.items()):
             section = key.partition(".")[0]
             column = "dataset" if section == "data" else "setting" if section in SHARED else "strategy"
             cells[column][key] = value if isinstance(value, str | int | float) else json.dumps(value)

@@ -50,11 +50,12 @@ def _on_dataset(results: Results, overview: Overview, dataset: str) -> Iterator[
     rows = [own[dataset] for own in overview.rows.values() if dataset in own]
     best, *others = sorted(rows, key=lambda row: row["rank"])
     score = f"{best['macro_f1']:.3f} over {counted(best['seeds'], 'seed')}"
+    where = printable(results.part("dataset", dataset).plain)
     if not others:
-        yield f"{wording.strategy(best)} ends at a macro-F1 of {score} on {printable(dataset)}."
+        yield f"{wording.strategy(best)} ends at a macro-F1 of {score} on {where}."
         return
     leaders = [wording.strategy(row) for row in (best, *others) if row["rank"] == 1]
-    yield f"{_having(leaders)} the highest final macro-F1 on {printable(dataset)}, {score}."
+    yield f"{_having(leaders)} the highest final macro-F1 on {where}, {score}."
     if len(leaders) > 1:
         return
     if best["verdict"] == "no baseline":

@@ -87,7 +87,7 @@ class Tracker:
         views: dict[str, store.View] = {}
         for trial in self._manifest.trials:
             if not trial.is_ceiling:
-                view = store.View(_view(mirror, trial), f"{self._manifest.name}: {trial.dataset}", [])
+                view = store.View(_view(mirror, trial), f"{self._manifest.name}: {trial.corpus}", [])
                 views.setdefault(view.key, view).curves.append(_curve(trial))
         return list(views.values())
 
@@ -139,17 +139,18 @@ class Tracker:
 
 
 def _view(mirror: Mirror, trial: Trial) -> str:
-    return hashlib.sha256(f"{mirror.root_id}/{trial.dataset}".encode()).hexdigest()[:10]
+    return hashlib.sha256(f"{mirror.root_id}/{trial.corpus}".encode()).hexdigest()[:10]
 
 
 def _curve(trial: Trial) -> str:
-    return f"{trial.strategy} ({trial.update_size})" if trial.update_size else trial.strategy
+    size = f" ({trial.update_size})" if trial.update_size else ""
+    return f"{trial.strategy}{size} {trial.cell_name}".strip()
 
 
 def _parameters(trial: Trial) -> dict[str, Any]:
     identity: dict[str, Any] = {"dataset": trial.dataset, "strategy": trial.strategy, "seed": trial.seed}
     identity |= {"update_size": trial.update_size or "agent", "base_strategy": trial.method.strategy}
-    return trial.method.in_effect() | identity
+    return trial.method.in_effect() | trial.cell | identity
 
 
 def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:

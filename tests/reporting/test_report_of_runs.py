@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from stored_runs import edit_json, trial_named, unpack
+from stored_runs import as_grid, edit_json, trial_named, unpack
 
 from ral_ray.cli import main
 from ral_ray.errors import UserError
@@ -170,3 +170,17 @@ def test_runs_with_another_revision_of_the_encoder_are_refused_and_of_a_method_k
     edit_trials(copy_of("swapped"), lambda trial: trial["origin"].update({"model encoder": "b"}))
     with pytest.raises(UserError, match="revision of the model encoder is a in one and b in the other"):
         load_results("finished", "swapped")
+
+
+def test_a_grids_keys_are_columns_and_each_cell_meets_its_own_baseline(runs):
+    results = publish(as_grid(runs[0]))
+    keys = ["dataset", "data.max_pool", "budget", "strategy", "agent.gamma"]
+    for name in ("curves.csv", "picks.csv", "tables/comparison.csv", "tables/pairwise.csv"):
+        assert list(pd.read_csv(f"finished/{name}"))[:5] == keys
+    table = results.comparison
+    assert len(table) == 16 and set(table["dataset"]) == {"reports"}
+    assert table["agent.gamma"].isna().equals(table["strategy"] != "ral")
+    ral = table[table["strategy"] == "ral"].groupby("agent.gamma")
+    assert ral["difference"].agg(["min", "max"]).round(4).to_numpy().tolist() == [[0.0293] * 2, [0.0393] * 2]
+    assert ral["rank"].agg(set).to_dict() == {0.5: {2}, 0.9: {1}}
+    assert results.tables["ranks"].empty  # two pools of one corpus are not two datasets

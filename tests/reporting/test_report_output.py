@@ -206,3 +206,16 @@ def test_characters_that_the_default_font_lacks_get_another_or_a_warning(monkeyp
     assert title.get_fontfamily() == ["DejaVu Sans", "STIXGeneral"] and not caplog.text
     figures.learning_curves(results_of(trial("dal", 9, 0, {9: 0.2}, dataset="\u732b")))
     assert "No installed font has \u732b" in caplog.text
+
+
+def test_accuracy_is_shown_for_the_datasets_that_have_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("ral_ray.reporting.publish.OF_DATASET", {})
+    results = results_of(*ending_at("random", 9, [0.3, 0.4]), *ending_at("random", 9, [0.3], dataset="many"))
+    results.rounds["accuracy"] = (results.rounds["macro_f1"] + 0.421).where(
+        results.rounds["dataset"] == "data"
+    )
+    page = page_of(results, tmp_path)
+    assert results.comparison["accuracy"].dropna().tolist() == pytest.approx([0.771])
+    assert page.count(">Accuracy<") == page.count("0.771 ±") == 1
+    tables = [(tmp_path / f"tables/comparison-{name}.tex").read_text() for name in ("data", "many")]
+    assert "0.771" in tables[0] and "Accuracy" not in tables[1]

@@ -9,7 +9,7 @@ import sys
 from urllib.parse import parse_qs
 
 import pytest
-from stored_runs import edit_json, trial_named, unpack
+from stored_runs import as_grid, edit_json, trial_named, unpack
 
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.tracking import store
@@ -142,3 +142,10 @@ def test_the_origin_is_in_the_tags_however_its_model_is_named(runs):
     track(runs[1], "KILLED")
     tags = logged()["reports/ral/seed0"].data.tags
     assert sorted(value for key, value in tags.items() if key.startswith("origin.")) == ["1", "abc", "def"]
+
+
+def test_a_grids_keys_are_parameters_and_its_cells_have_curves_of_their_own(runs):
+    track(as_grid(runs[0]))
+    found = logged("params.`data.max_pool` = '50' and params.`agent.gamma` = '0.9'").values()
+    assert sorted(run.data.params["budget"] for run in found) == ["200", "200", "30", "30"]
+    assert len({run.data.tags["curve"] for run in found}) == 2
