@@ -19,7 +19,7 @@ from ral_ray.experiment.trials import Trial, plan_trials
 from ral_ray.strategies.registry import resolve
 
 PACKAGES = ("ral-ray", "ray", "torch", "transformers", "scikit-learn", "numpy", "mlflow")
-RESULT_FILES = {"curves.csv", "picks.csv", "report.html"}
+RESULT_FILES = ("curves.csv", "picks.csv", "report.html", "tables/comparison.csv")
 
 
 def as_begun(folder: RunFolder, experiment: Experiment) -> Experiment:
@@ -33,7 +33,7 @@ def as_begun(folder: RunFolder, experiment: Experiment) -> Experiment:
 def check_settings(folder: RunFolder, experiment: Experiment) -> None:
     """Refuses an experiment that differs from the folder's results in a setting that they depend on."""
     if (earlier := folder.manifest()) is None:
-        if clash := RESULT_FILES & set(folder.store.names()):
+        if clash := [name for name in RESULT_FILES if folder.store.read(name) is not None]:
             raise UserError(f"output: {folder.store.address} holds a {clash.pop()} that is not from ral-ray")
         return
     started = _started(folder, earlier)

@@ -80,8 +80,9 @@ def test_settings_may_change_while_there_are_no_results(folder, corpus):
     assert plan(folder, corpus, budget=7)[0].method.budget == 7
 
 
-def test_a_folder_of_other_results_or_a_newer_format_is_left_alone(folder, corpus):
-    folder.store.write("curves.csv", b"mine")
+@pytest.mark.parametrize("name", ["curves.csv", "tables/comparison.csv"])
+def test_a_folder_of_other_results_or_a_newer_format_is_left_alone(folder, corpus, name):
+    folder.store.write(name, b"mine")
     with pytest.raises(UserError, match="not from ral-ray"):
         plan(folder, corpus)
     folder.store.write("run.json", json.dumps({"format": 99}).encode())
