@@ -30,7 +30,7 @@ _RANKING_COLUMNS = [
     *[column for measure in MEASURES for column in Estimate().columns(measure)],
     *["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference"), "verdict"],
     *["labels_saved", "labels_saved_note", "optimiser_steps", "validation_labels"],
-    *["p_value", "p_holm", "verdict_holm", "more_seeds", *TIMES],
+    *["p_value", "p_holm", "verdict_holm", "more_seeds", *TIMES, "devices"],
 ]
 
 Row = dict[str, Any]
@@ -118,6 +118,7 @@ def _ranking_row(arm: Arm, rivals: list[Arm]) -> Row:
         row |= estimate(arm.scores[measure]).columns(measure)
     for cost in ("labels", "optimiser_steps", "validation_labels", *TIMES):
         row[cost] = arm.scores[cost].astype(float).mean()
+    row["devices"] = ", ".join(sorted(set(arm.rounds["device"]) - {""}))
     baseline = baseline_of(arm, rivals)
     if baseline is None or baseline is arm:
         return row | dict.fromkeys(["verdict", "verdict_holm"], "baseline" if baseline else "no baseline")

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ral_ray.config.section import merge
+from ral_ray.config.trial import Method
 from ral_ray.corpus.summary import CorpusSummary
 from ral_ray.errors import UserError
 from ral_ray.experiment.folder import MANIFEST, Manifest, RunFolder
@@ -24,7 +26,7 @@ STORED_COLUMNS = [
     *("episode", "round", "labels", "macro_f1", "micro_f1", "accuracy", "validation_macro_f1"),
     *("threshold", "classes_covered", "select_seconds", "train_seconds", "evaluate_seconds"),
 ]
-DERIVED_COLUMNS = ["added", "seen", "annotations", "optimiser_steps", "validation_labels"]
+DERIVED_COLUMNS = ["added", "seen", "annotations", "optimiser_steps", "validation_labels", "device"]
 LABEL_SCORES = ["precision", "recall", "f1"]
 
 Row = dict[str, Any]
@@ -113,16 +115,21 @@ class StoredTrial:
         }
 
     @cached_property
+    def method(self) -> Method:
+        """With the settings that were chosen for its data in place of `auto`."""
+        return Method.model_validate(merge(self.trial.method.model_dump(), self.trial.chosen))
+
+    @cached_property
     def shared(self) -> dict[str, Any]:
         """The settings that it must have in common with whatever it is compared with."""
-        settings = self.trial.method.in_effect()
+        settings = self.method.in_effect()
         return {key: value for key, value in settings.items() if key.partition(".")[0] in SHARED}
 
     @cached_property
     def revisions(self) -> dict[str, str]:
         """Of its classifiers' models and code. Release 0.1.0 recorded none."""
         keys = set()
-        for classifier in self.trial.method.classifiers:
+        for classifier in self.method.classifiers:
             keys |= {
                 model_key(classifier.model_dump()),
                 f"method {classifier.kind}",
@@ -217,6 +224,7 @@ def _rounds(stored: StoredTrial, manifest: Manifest) -> Iterator[Row]:
             "annotations": annotations,
             "optimiser_steps": steps[played.episode],
             "validation_labels": validation_labels,
+            "device": played.device,
         }
 
 

@@ -121,9 +121,19 @@ def _why_incomparable(first: Run, second: Run) -> str | None:
     for dataset in common:
         if ours[dataset].fingerprint != theirs[dataset].fingerprint:
             return f"their texts, labels or splits of '{dataset}' differ"
-    one, other = ({str((s.shared, s.revisions)): s for s in run.trials}.values() for run in (first, second))
-    differences = min((a.differences(b) for a in one for b in other), key=len)
-    return f"{differences[0]}. To compare settings, put them in one run's `grid`" if differences else None
+        if differences := min(
+            (a.differences(b) for a in _kinds(first, dataset) for b in _kinds(second, dataset)),
+            key=len,
+            default=[],
+        ):
+            return f"{differences[0]}. To compare settings, put them in one run's `grid`"
+    return None
+
+
+def _kinds(run: Run, dataset: str) -> list[StoredTrial]:
+    """A trial for each classifier, initial size and budget that the dataset was run with."""
+    trials = [stored for stored in run.trials if stored.trial.corpus == dataset]
+    return list({str((stored.shared, stored.revisions)): stored for stored in trials}.values())
 
 
 def _differing_strategies(trials: list[StoredTrial]) -> set[str]:
@@ -132,7 +142,7 @@ def _differing_strategies(trials: list[StoredTrial]) -> set[str]:
     for stored in trials:
         keys, rounds = stored.keys, stored.record.rounds
         arm = (stored.strategy, keys["dataset"], keys["setting"], keys["strategy"])
-        seen[arm].append((stored.trial.method.in_effect(), stored.trial.origin))
+        seen[arm].append((stored.method.in_effect(), stored.trial.origin))
         if stored.record.finished:
             outcome = [(played.ids, round(played.macro_f1, 6)) for played in rounds]
             seen[(*arm, keys["update_size"], keys["seed"])].append(outcome)

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
@@ -112,6 +112,8 @@ class Tracker:
             tags={
                 store.VIEW_TAG: None if trial.is_ceiling else _view(mirror, trial),
                 store.CURVE_TAG: _curve(trial),
+                "device": _listed(played.device for played in record.rounds),
+                "node": _listed(played.node for played in record.rounds),
                 ERROR_TAG: error[-_LONGEST_TAG:] if error else None,
                 **{f"origin.{key}": revision for key, revision in trial.origin.items()},
             },
@@ -147,10 +149,14 @@ def _curve(trial: Trial) -> str:
     return f"{trial.strategy}{size} {trial.cell_name}".strip()
 
 
+def _listed(names: Iterable[str]) -> str | None:
+    return ", ".join(sorted(set(names) - {""})) or None
+
+
 def _parameters(trial: Trial) -> dict[str, Any]:
     identity: dict[str, Any] = {"dataset": trial.dataset, "strategy": trial.strategy, "seed": trial.seed}
     identity |= {"update_size": trial.update_size or "agent", "base_strategy": trial.method.strategy}
-    return trial.method.in_effect() | trial.cell | identity
+    return trial.pinned_method.in_effect() | trial.cell | identity
 
 
 def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:

@@ -13,7 +13,7 @@ from ral_ray.reporting.results import Results
 CURVE_COLUMNS = [
     *TRIAL_KEYS,
     *["episode", "round", "labels", "macro_f1", "micro_f1", "added", "seen", "annotations"],
-    *["optimiser_steps", "classes_covered", "validation_labels", "select_seconds", "train_seconds"],
+    *["optimiser_steps", "classes_covered", "validation_labels", "select_seconds", "train_seconds", "device"],
 ]
 
 
@@ -36,6 +36,7 @@ def trial(strategy, size, seed, scores, *, dataset="data", episode=0, annotation
             "validation_labels": 500,
             "select_seconds": 0.1 if size else 3.5,
             "train_seconds": 1.0,
+            "device": "cpu",
         }
         for index, count in enumerate(labels)
     ]

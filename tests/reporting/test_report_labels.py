@@ -30,6 +30,7 @@ def test_each_label_has_scikit_learns_scores_under_its_own_name(corpus, tmp_path
     found = results.tables["labels"].set_index("label").loc[corpus.label_keys]
     assert np.allclose(found[["precision", "recall", "f1", "test_texts"]].T, np.mean(expected, axis=0))
     assert found["f1"].mean() == pytest.approx(results.comparison["macro_f1"].item())
+    assert results.comparison["devices"].item() == running.record.rounds[0].device != ""
     label, row = found["test_texts"].idxmax(), found.loc[found["test_texts"].idxmax()]
     cells = f"{label}</td><td>{row['test_texts']}</td><td>{row['precision']:.3f}</td>"
     assert cells in folder.store.read("report.html").decode()

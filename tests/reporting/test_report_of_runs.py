@@ -184,3 +184,12 @@ def test_a_grids_keys_are_columns_and_each_cell_meets_its_own_baseline(runs):
     assert ral["difference"].agg(["min", "max"]).round(4).to_numpy().tolist() == [[0.0293] * 2, [0.0393] * 2]
     assert ral["rank"].agg(set).to_dict() == {0.5: {2}, 0.9: {1}}
     assert results.tables["ranks"].empty  # two pools of one corpus are not two datasets
+
+
+def test_the_model_that_was_chosen_counts_and_not_the_word_auto(runs):
+    def choose(trial):
+        trial["method"]["classifier"]["model"] = "auto"
+        trial["chosen"] = {"classifier": {"model": "other" if trial["strategy"] == "ral" else "encoder"}}
+
+    edit_trials(runs[0], choose)
+    assert ranking("finished").loc[["ral", "ral-plus"], "baseline"].isna().tolist() == [True, False]
