@@ -175,7 +175,7 @@ def _by_panel(arms: list[Arm]) -> dict[tuple[str, str], list[Arm]]:
 
 
 def _ceiling(results: Results, arm: Arm) -> dict[str, Any]:
-    """A ceiling reads no initial size or budget, so it may stand for several settings."""
+    """Its setting may name only some of the grid's keys."""
     cell = results.part("setting", arm.setting).cell
     rows = of_dataset(results.shown["ceilings"], arm.dataset).to_dict("records")
     return next(

@@ -78,7 +78,9 @@ def _against(row: Row, other: str) -> str:
     if verdict != UNCLEAR:
         return f"It is clearly {verdict} than {other} ({evidence})."
     seeds = row.get("more_seeds", MOST_SEEDS)
-    advice = f"; about {counted(seeds, 'more seed')} would settle it" if seeds < MOST_SEEDS else ""
+    advice = (
+        f"; about {counted(seeds, 'more seed')} would likely show such a gap" if seeds < MOST_SEEDS else ""
+    )
     return f"It does not differ clearly from {other} ({evidence}){advice}."
 
 
