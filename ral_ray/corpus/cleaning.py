@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ral_ray.corpus.rows import SPLITS, Rows
+from ral_ray.corpus.rows import SPLITS, RecordTable
 from ral_ray.corpus.wording import EXAMPLES_SHOWN, counted, examples
 
 Drop = Callable[[NDArray[np.intp], str], None]
 
 
-def dropping(rows: Rows, problems: list[str]) -> tuple[NDArray[np.bool_], Drop]:
+def dropping(rows: RecordTable, problems: list[str]) -> tuple[NDArray[np.bool_], Drop]:
     """Marks the rows that have a text, and gives a function that unmarks more of them and says why."""
     usable = np.ones(len(rows.ids), bool)
 
@@ -28,7 +28,7 @@ def dropping(rows: Rows, problems: list[str]) -> tuple[NDArray[np.bool_], Drop]:
     return usable, drop
 
 
-def usable_rows(rows: Rows, problems: list[str]) -> NDArray[np.bool_]:
+def usable_rows(rows: RecordTable, problems: list[str]) -> NDArray[np.bool_]:
     """Marks the rows that have a text and labels, keeping one copy of each text."""
     usable, drop = dropping(rows, problems)
     # With no labels anywhere, the texts are all that there is to look at.

@@ -10,7 +10,7 @@ from ral_ray.config.parsing import validate
 from ral_ray.corpus.cleaning import unique_ids, usable_rows
 from ral_ray.corpus.corpus import Corpus, Split, SplitName
 from ral_ray.corpus.reader import Reader
-from ral_ray.corpus.rows import SPLITS, Rows, gather
+from ral_ray.corpus.rows import SPLITS, RecordTable, gather
 from ral_ray.corpus.settings import READERS, DataConfig, DatasetConfig, locate
 from ral_ray.corpus.tables.symptoms import suspicious_labels
 from ral_ray.corpus.wording import counted
@@ -82,13 +82,15 @@ def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
     )
 
 
-def _frequent_labels(rows: Rows, usable: NDArray[np.bool_], min_count: int) -> list[int]:
+def _frequent_labels(rows: RecordTable, usable: NDArray[np.bool_], min_count: int) -> list[int]:
     """Their columns, sorted by key."""
     counts = rows.labels[usable].sum(axis=0)
     return sorted(np.flatnonzero(counts >= min_count).tolist(), key=rows.label_keys.__getitem__)
 
 
-def _shuffled_splits(rows: Rows, usable: NDArray[np.bool_], seed: int) -> dict[SplitName, NDArray[np.intp]]:
+def _shuffled_splits(
+    rows: RecordTable, usable: NDArray[np.bool_], seed: int
+) -> dict[SplitName, NDArray[np.intp]]:
     """Row numbers by split. A split that the source lacks is carved from the pool."""
     splits = {
         name: stream(seed, "order", name).permutation(numbers[usable[numbers]])

@@ -24,7 +24,7 @@ SPLITS: tuple[SplitName, ...] = ("pool", "validation", "test")
 
 
 @dataclass(frozen=True)
-class Rows:
+class RecordTable:
     """Every record of a source, in the order read. The rows of a text with a row per label are one."""
 
     ids: pa.LargeStringArray
@@ -49,7 +49,7 @@ def text_hash(text: str) -> bytes:
     return blake2b(normalised(text).encode(errors="replace"), digest_size=8).digest()
 
 
-def gather(reader: Reader) -> Rows:
+def gather(reader: Reader) -> RecordTable:
     batch: list[tuple[str, str]] = []  # only the latest ids and texts are held as Python objects
     chunks: list[list[pa.Array]] = []
     has_ids = False
@@ -86,7 +86,7 @@ def gather(reader: Reader) -> Rows:
     ids, texts = map(pa.concat_arrays, zip(*chunks, _as_columns(batch), strict=True))
     chunks.clear()
     codes = np.frombuffer(split_codes, np.uint8)
-    rows = Rows(
+    rows = RecordTable(
         ids=ids,
         texts=texts,
         text_hashes=np.frombuffer(hashes, np.uint64),
@@ -101,7 +101,9 @@ def gather(reader: Reader) -> Rows:
     return _with_joined_labels(rows, codes, reader, has_ids)
 
 
-def _with_joined_labels(rows: Rows, codes: NDArray[np.uint8], reader: Reader, has_ids: bool) -> Rows:
+def _with_joined_labels(
+    rows: RecordTable, codes: NDArray[np.uint8], reader: Reader, has_ids: bool
+) -> RecordTable:
     """One row for each text of a split, if the table has a row for each of its labels."""
     numbers = np.arange(len(codes))
     first_copy, labelled = numbers.copy(), np.flatnonzero(rows.is_labelled)
@@ -114,7 +116,7 @@ def _with_joined_labels(rows: Rows, codes: NDArray[np.uint8], reader: Reader, ha
         f"Joined the labels of rows with the same text: {len(codes):,} rows became {len(kept):,}."
     )
     joining = csr_array((np.ones(len(codes), bool), (first_copy, numbers)), shape=(len(codes), len(codes)))
-    return Rows(
+    return RecordTable(
         ids=rows.ids.take(kept),
         texts=rows.texts.take(kept),
         text_hashes=rows.text_hashes[kept],
@@ -126,7 +128,9 @@ def _with_joined_labels(rows: Rows, codes: NDArray[np.uint8], reader: Reader, ha
     )
 
 
-def _has_a_row_per_label(rows: Rows, first_copy: NDArray[np.intp], reader: Reader, has_ids: bool) -> bool:
+def _has_a_row_per_label(
+    rows: RecordTable, first_copy: NDArray[np.intp], reader: Reader, has_ids: bool
+) -> bool:
     """Whether the copies of a text add to its labels. They may instead be slips, or people who disagree."""
     copies = np.flatnonzero(first_copy != np.arange(len(first_copy)))
     at_odds = copies[(rows.labels[copies] != rows.labels[first_copy[copies]]).sum(axis=1) > 0]

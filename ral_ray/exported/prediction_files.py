@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ral_ray.corpus.load import dataset_at, open_reader
 from ral_ray.corpus.readers.table import TableReader
-from ral_ray.corpus.rows import Rows, gather
+from ral_ray.corpus.rows import RecordTable, gather
 from ral_ray.corpus.settings import DataConfig
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
@@ -57,7 +57,7 @@ def predict_file(
 
 
 def _predictions(
-    model: Model, rows: Rows, report: Callable[[int, int], None]
+    model: Model, rows: RecordTable, report: Callable[[int, int], None]
 ) -> Iterator[tuple[str, str, Prediction]]:
     for start in range(0, len(rows.ids), SHARD_SIZE):
         report(start, len(rows.ids))
@@ -79,7 +79,7 @@ def _cells(text_id: str, text: str, found: Prediction) -> list[str]:
     ]
 
 
-def _problems(rows: Rows) -> Iterator[str]:
+def _problems(rows: RecordTable) -> Iterator[str]:
     if blank := np.count_nonzero(pc.binary_length(rows.texts).to_numpy() == 0):
         yield f"Gave no labels and no scores to {counted(int(blank), 'row')} with no text."
     if repeats := len(rows.ids) - pc.count_distinct(rows.ids).as_py():

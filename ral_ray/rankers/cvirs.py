@@ -1,4 +1,4 @@
-"""CVIRS (Reyes et al. 2018): uncertain texts whose predicted labels are unlike any bought so far."""
+"""CVIRS (Reyes et al. 2018): uncertain texts whose predicted labels are unlike any labelled so far."""
 
 import numpy as np
 from scipy.special import entr
@@ -29,13 +29,13 @@ def rank_uncertainty(probabilities: Floats) -> Floats:
     return points / (labels * max(texts - 1, 1))
 
 
-def inconsistency(predicted: Labels, bought: Labels) -> Floats:
-    """Each predicted vector's mean entropy distance to the bought ones."""
-    vectors, counts = np.unique(bought, axis=0, return_counts=True)
+def inconsistency(predicted: Labels, labelled: Labels) -> Floats:
+    """Each predicted vector's mean entropy distance to the labelled ones."""
+    vectors, counts = np.unique(labelled, axis=0, return_counts=True)
     step = max(1, PAIRS_AT_ONCE // len(vectors))
     chunks = (predicted[start : start + step] for start in range(0, len(predicted), step))
     return np.concatenate([(entropy_distance(chunk, vectors) * counts).sum(1) for chunk in chunks]) / len(
-        bought
+        labelled
     )
 
 

@@ -60,7 +60,7 @@ class Arm:
 
     @cached_property
     def updates(self) -> pd.DataFrame:
-        """The rounds of episode 0 that bought labels after the initial ones."""
+        """The rounds of episode 0 that added labels after the initial ones."""
         rounds = self.episodes[0]
         return rounds[(rounds["round"] > 0) & (rounds["added"] > 0)]
 
