@@ -17,7 +17,7 @@ from ral_ray.corpus.cleaning import Drop, dropping, unique_ids
 from ral_ray.corpus.load import open_reader
 from ral_ray.corpus.reader import TITLE
 from ral_ray.corpus.readers.table import TableReader
-from ral_ray.corpus.rows import RecordTable, gather
+from ral_ray.corpus.rows import gather
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
 from ral_ray.corpus.tables.cells import CellError
 from ral_ray.corpus.wording import counted, examples
@@ -36,7 +36,7 @@ class Intake:
 
 class Source(NamedTuple):
     dataset: DatasetConfig
-    rows: Rows
+    rows: RecordTable
     answers: dict[int, Answer]  # by row
     notes: list[str]
 
@@ -88,7 +88,9 @@ def _details(extra: Mapping[str, str]) -> Details:
     return Details(len(extra.get(TITLE, "")), {name: cell for name, cell in extra.items() if name != TITLE})
 
 
-def _drop_repeats(rows: Rows, answers: dict[int, Answer], numbers: NDArray[np.intp], drop: Drop) -> None:
+def _drop_repeats(
+    rows: RecordTable, answers: dict[int, Answer], numbers: NDArray[np.intp], drop: Drop
+) -> None:
     """A labelled copy of a text is the one to keep: somebody has paid for it."""
     order = numbers[np.argsort(~rows.is_labelled[numbers], kind="stable")]
     _, firsts, copy_of = np.unique(rows.text_hashes[order], return_index=True, return_inverse=True)

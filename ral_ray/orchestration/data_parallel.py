@@ -1,6 +1,5 @@
 """Fine-tunes one ceiling on several processes at once, through Ray Train."""
 
-import os
 import tempfile
 from typing import Any
 
@@ -26,8 +25,11 @@ def train_ceiling(trial: Trial, services: Services, workers: int, each: Node, re
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, use_gpu="GPU" in each, resources_per_worker=each
             ),
-            run_config=ray.train.RunConfig(
-                storage_path=scratch, failure_config=ray.train.FailureConfig(retries)
+            run_config=ray.train.RunConfig(  # type: ignore[call-arg]  # mypy sees Train's first version
+                storage_path=scratch,
+                # Set any later, Train would have found the node's GPUs already.
+                worker_runtime_env={} if "GPU" in each else {"env_vars": {"CUDA_VISIBLE_DEVICES": "-1"}},
+                failure_config=ray.train.FailureConfig(retries),
             ),
         ).fit()
 
@@ -43,8 +45,6 @@ def require_cluster_room(workers: int, each: Node, nodes: list[Node]) -> None:
 def _train(config: dict[str, Any]) -> None:
     """Every process runs the same trial; the classifier divides each batch among them."""
     trial, services = config["trial"], config["services"]
-    if "GPU" not in config["each"]:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     torch.set_num_threads(int(config["each"]["CPU"]))
     simulation = Simulation(trial, services.datasets[trial.corpus], Executor())
     played = simulation.step()
