@@ -17,7 +17,7 @@ from ral_ray.corpus.cleaning import Drop, dropping, unique_ids
 from ral_ray.corpus.load import open_reader
 from ral_ray.corpus.reader import TITLE
 from ral_ray.corpus.readers.table import TableReader
-from ral_ray.corpus.rows import gather
+from ral_ray.corpus.rows import RecordTable, gather
 from ral_ray.corpus.settings import DataConfig, DatasetConfig
 from ral_ray.corpus.tables.cells import CellError
 from ral_ray.corpus.wording import counted, examples

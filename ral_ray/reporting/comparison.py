@@ -11,7 +11,7 @@ from ral_ray.reporting.measurements import Measurements
 from ral_ray.reporting.statistics import (
     TOO_FEW,
     UNCLEAR,
-    Estimate,
+    MeanInterval,
     estimate,
     holm,
     labels_saved,
@@ -27,8 +27,8 @@ NOT_REACHED = "not reached"
 _RANKING_COLUMNS = [
     *ARM_KEYS,
     *["rank", "seeds", "labels", "mean_update"],
-    *[column for measure in MEASURES for column in Estimate().columns(measure)],
-    *["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference"), "verdict"],
+    *[column for measure in MEASURES for column in MeanInterval().columns(measure)],
+    *["baseline", "baseline_update_size", "paired_seeds", *MeanInterval().columns("difference"), "verdict"],
     *["labels_saved", "labels_saved_note", "optimiser_steps", "validation_labels"],
     *["p_value", "p_holm", "verdict_holm", "more_seeds", *TIMES, "devices"],
 ]
@@ -48,7 +48,7 @@ def ranking_table(arms: dict[str, list[Arm]]) -> pd.DataFrame:
             if row["verdict_holm"] in (UNCLEAR, TOO_FEW):
                 row["more_seeds"] = more_seeds(row["estimate"], len(tests))
         rows += family
-    accuracy = [*Estimate().columns("accuracy")] if any("accuracy" in row for row in rows) else []
+    accuracy = [*MeanInterval().columns("accuracy")] if any("accuracy" in row for row in rows) else []
     table = pd.DataFrame(rows, columns=_RANKING_COLUMNS + accuracy).astype({"macro_f1": float})
     table["rank"] = table.groupby(["dataset", "setting"])["macro_f1"].rank(method="min", ascending=False)
     counts = ["update_size", "rank", "baseline_update_size", "paired_seeds", "more_seeds"]

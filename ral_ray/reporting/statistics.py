@@ -19,7 +19,7 @@ _ROUNDING = 1e-12  # Equal scores must not differ through the order of a sum.
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeanInterval:
     """A mean over seeds and its t interval. The mean is NaN with no seed, the interval with under two."""
 
     seeds: int = 0
@@ -45,12 +45,12 @@ class Estimate:
         return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
-def estimate(values: ArrayLike) -> Estimate:
+def estimate(values: ArrayLike) -> MeanInterval:
     sample = np.sort(np.asarray(values, dtype=float))  # Sorted, so that row order changes no digit.
     if not sample.size:
-        return Estimate()
+        return MeanInterval()
     mean, half_width = float(sample.mean()), float(margin(sample))
-    return Estimate(sample.size, mean, mean - half_width, mean + half_width)
+    return MeanInterval(sample.size, mean, mean - half_width, mean + half_width)
 
 
 def margin(samples: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -66,7 +66,7 @@ def _t_quantile(seeds: int) -> float:
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, seeds - 1))
 
 
-def paired_difference(first: pd.Series, second: pd.Series) -> Estimate:
+def paired_difference(first: pd.Series, second: pd.Series) -> MeanInterval:
     """First minus second, over the seeds (the index) that both have."""
     return estimate((first - second).dropna())
 
@@ -86,7 +86,7 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     return corrected
 
 
-def more_seeds(difference: Estimate, tests: int) -> int | None:
+def more_seeds(difference: MeanInterval, tests: int) -> int | None:
     """How many more give the test its POWER at the level ALPHA / `tests`, if mean and spread stay the same.
 
     At least 1, and at most MOST_SEEDS. None with one seed, which has no spread.

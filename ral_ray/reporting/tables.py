@@ -5,7 +5,7 @@ import pandas as pd
 from ral_ray.reporting.arms import ARM_KEYS, Arm, of_finished_trials
 from ral_ray.reporting.comparison import pairwise_table, rank_table, ranking_table, table_of
 from ral_ray.reporting.measurements import LABEL_SCORES, TRIAL_KEYS, Measurements
-from ral_ray.reporting.statistics import Estimate, estimate
+from ral_ray.reporting.statistics import MeanInterval, estimate
 
 F1_SCORES = {"macro_f1": "Test macro-F1", "micro_f1": "Test micro-F1"}
 
@@ -73,7 +73,7 @@ def ranker_table(measured: Measurements, ranking: pd.DataFrame) -> pd.DataFrame:
     times["scoring_seconds"] = times["scoring_seconds"] / times["episodes"]
     by_ranker = times.groupby([*ARM_KEYS, "ranker"], dropna=False, as_index=False)
     costs = by_ranker.agg({"scoring_seconds": "mean", "feature_seconds": "max"})
-    gain = ["baseline", "baseline_update_size", "paired_seeds", *Estimate().columns("difference")]
+    gain = ["baseline", "baseline_update_size", "paired_seeds", *MeanInterval().columns("difference")]
     gain += ["verdict", "verdict_holm"]
     return costs.merge(ranking[[*ARM_KEYS, *gain]], on=ARM_KEYS)
 
