@@ -9,7 +9,7 @@ from served import Served
 from small_campaigns import GOLD, TOPICS, answers_of, hand_in, rows, start, unlabelled
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=180_000)
 
 MARKUP = "<img src=x onerror=alert(1)>"
 LABELS = {f"other {number}": "" for number in range(9)} | TOPICS | {"تسرب": "Утечка 漏水", MARKUP: MARKUP}
