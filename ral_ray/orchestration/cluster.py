@@ -93,7 +93,11 @@ def _start_here(folder: str | None) -> None:
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # Ray's API server asks three cloud metadata addresses where it runs, whatever the settings, and
     # nothing here needs it. If a release of Ray renames this method, `patch` fails before anything starts.
-    with patch("ray._private.node.Node.start_api_server"), patch.dict(os.environ, WORKER_SETTINGS):
+    with (
+        patch("ray._private.node.Node.start_api_server"),
+        patch("ray._private.node.Node.start_monitor"),  # the autoscaler, with no node to add
+        patch.dict(os.environ, WORKER_SETTINGS),
+    ):
         ray.init(
             "local",
             _temp_dir=folder,

@@ -50,7 +50,7 @@ def long_trial(classifier, budget, **changes):
 
 
 def test_a_run_survives_its_pool_its_trial_and_its_driver(tmp_path, corpus):
-    config = long_trial({}, budget=150) | {"strategies": ["coinflip"]}
+    config = long_trial({}, budget=300) | {"strategies": ["coinflip"]}
     with cluster_of(1, num_cpus=1) as cluster:
         run = disturbed_run(tmp_path, config, cluster, ["pool", "trial", "driver"])
     folder = RunFolder(str(run.output))

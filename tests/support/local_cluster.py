@@ -38,7 +38,8 @@ def kill_actor(role):
 
 
 def living_trials():
-    return [actor for actor in living("") if "TrialRunner" in actor["ActorClassName"]]
+    """Tune gives its actors no names."""
+    return [actor for actor in living("") if not actor["Name"]]
 
 
 def kill_trial_process():
