@@ -28,7 +28,7 @@ def package(tmp_path):
     return code / "ral_ray"
 
 
-@pytest.mark.parametrize("edited", ["agent/dqn.py", "../configs/demo.yaml"])
+@pytest.mark.parametrize("edited", ["strategies/ral/dqn.py", "../configs/demo.yaml"])
 def test_the_fingerprint_follows_code_and_presets_but_not_their_place(package, edited):
     (package / ".head-only").write_text("*")
     assert fingerprint(package) == fingerprint(PACKAGE)
