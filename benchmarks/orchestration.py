@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import RAL_RAY, measure
+from ral_ray.features.cache import cache_folder
 
 NO_LABELS = ["demo", "strategies=[random]", "seeds=[0]", "budget=0"]
 WARM_UP = ["demo", "strategies=[ral]", "seeds=[0]", "budget=1"]
@@ -23,11 +24,10 @@ def main(other: str | None = None) -> None:
     if other:
         cases |= {"warm-up, other": [*theirs, *WARM_UP], "demo, other": [*theirs, "demo"]}
         cases["no labels, other"] = [*theirs, *NO_LABELS]
-    with tempfile.TemporaryDirectory() as cache:
-        for name, command in cases.items():
-            with tempfile.TemporaryDirectory() as folder:
-                found = measure(command, Path(folder), cache)
-            print(f"{name}: {found.seconds:.0f} s, {found.peak_gb:.1f} GB", flush=True)
+    for name, command in cases.items():
+        with tempfile.TemporaryDirectory() as folder:
+            found = measure(command, Path(folder), cache_folder().parent)
+        print(f"{name}: {found.seconds:.0f} s, {found.peak_gb:.1f} GB", flush=True)
 
 
 if __name__ == "__main__":

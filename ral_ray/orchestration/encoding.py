@@ -1,6 +1,6 @@
 """Encoder actors fill the feature cache for all trials, over all GPUs at once, and then give them back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -26,7 +26,9 @@ Work = tuple[TextPool, Feature, TextSet, int]  # the feature is wanted for that 
 SHARDS_PER_ENCODER = 4  # fewer would not pay for loading the model
 
 
-def fill_cache(trials: list[Trial], datasets: dict[str, Dataset], resources: ResourcesConfig) -> None:
+def fill_cache(
+    trials: list[Trial], datasets: dict[str, Dataset], resources: ResourcesConfig, say: Callable[[str], None]
+) -> None:
     """What an encoder leaves undone, because it died or failed, is left to the trials that need it."""
     work, shards = _missing(trials, datasets)
     if not work:
@@ -44,6 +46,8 @@ def fill_cache(trials: list[Trial], datasets: dict[str, Dataset], resources: Res
     )
     options = Actor.options(num_cpus=cores, num_gpus=int(gpus))  # type: ignore[attr-defined]
     encoders = [options.remote(cores) for _ in range(min(room, -(-shards // SHARDS_PER_ENCODER)))]
+    if len(encoders) > 1:
+        say(f"Filling the feature cache with {len(encoders)} encoders; later runs will reuse it")
     try:
         # Another job may hold some of the cluster, so those that do not start are not waited for.
         starting = {(each.prove_gpu if gpus else each.__ray_ready__).remote(): each for each in encoders}

@@ -41,7 +41,7 @@ class RaySweep(Sweep):
         nodes = live_nodes() + self._later_nodes
         demands = placed([trial_demand(self.resources, job.trial, nodes) for job in jobs], nodes)
         require_room(demands, nodes)
-        fill_cache([job.trial for job in jobs], self._services.datasets, self.resources)
+        fill_cache([job.trial for job in jobs], self._services.datasets, self.resources, self.console.print)
         # Long trials start first, so that none is left to run alone at the end. Like follows like,
         # and takes over its actors.
         order = sorted(
