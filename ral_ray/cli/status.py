@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
 from ral_ray.experiment.folder import MANIFEST, RunFolder
 
@@ -42,7 +43,7 @@ def describe_status(folder: RunFolder) -> RenderableType:
     for row in [row for alike in rows.values() for row in alike][:ROWS_SHOWN]:
         table.add_row(*map(Text, row))
     counts = ", ".join(f"{len(alike)} {state}" for state, alike in rows.items() if alike)
-    lines = [f"{len(manifest.trials)} trials: {counts}."]
+    lines = [f"{counted(len(manifest.trials), 'trial')}: {counts}."]
     if saved_at:
         lines.append(
             f"The last round ended {timedelta(seconds=round(max(time.time() - max(saved_at), 0)))} ago."
