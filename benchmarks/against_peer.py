@@ -14,9 +14,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.measure import RAL_RAY, measure
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.corpus.load import dataset_at, load_corpus
 from ral_ray.corpus.settings import DataConfig
-from ral_ray.features.encoders import Embeddings
+from ral_ray.features.encoders import check_encoder
 
 MINILM, SMALL_BERT = "sentence-transformers/all-MiniLM-L6-v2", "google/bert_uncased_L-2_H-128_A-2"
 CAPS = DataConfig(min_label_count=50, max_pool=4000, max_validation=300, max_test=1000)
@@ -155,7 +156,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("reports/benchmarks.csv"))
     arguments = parser.parse_args()
     for model in (MINILM, SMALL_BERT):
-        Embeddings(model, 8, "auto").compute(["Downloads the model before anything is timed."])
+        check_encoder(ClassifierConfig(model=model))  # downloads it before anything is timed
     rows = {}
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), arguments.peer_python, arguments.dataset, arguments.max_length)

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 # One core each, so that two trials at a time need both nodes.
-RESOURCES = " --num-cpus=1 --num-gpus=1 --object-store-memory=200000000"
+RESOURCES = " --num-cpus=1 --num-gpus=0 --object-store-memory=200000000"
 OTHER_PORTS = " --min-worker-port=21000 --max-worker-port=21999 --dashboard-agent-listen-port=0"
 TOPICS = {"heart": "pulse valve artery", "lung": "cough breath airway", "skin": "rash itch mole"}
 

@@ -56,6 +56,7 @@ def run_trials(jobs: list[Job], services: Services, demands: list[Demand], sweep
 class _Relay(tune.Callback):
     def __init__(self, trials: list[Trial], demands: list[Demand], sweep: Sweep) -> None:
         self._trials, self._demands, self._sweep = trials, demands, sweep
+        self._fatal: str | None = None
         self._last_heard = time.monotonic()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,13 +69,18 @@ class _Relay(tune.Callback):
             require_room(waiting, live_nodes())
             self._last_heard = time.monotonic()
 
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        if self._fatal:
+            raise UserError(self._fatal)
+
     def on_trial_result(
         self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
         self._last_heard = time.monotonic()
         if (result["error"] or "").startswith(NO_CUDA):
-            raise UserError(result["error"])
-        self._sweep.heard(self._ours(trial), Step(result["labels"], result["done"], result["error"]))
+            self._fatal = result["error"]  # raised here, Tune would bury it in an error of its own
+        else:
+            self._sweep.heard(self._ours(trial), Step(result["labels"], result["done"], result["error"]))
 
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._last_heard = time.monotonic()
