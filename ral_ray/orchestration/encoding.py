@@ -18,7 +18,7 @@ from ral_ray.features.texts import Feature, Texts
 from ral_ray.orchestration.actors import NO_CUDA, Actor, fetch, may_pass
 from ral_ray.orchestration.cluster import live_nodes
 from ral_ray.orchestration.demand import TRAINER_BYTES, uses_gpus
-from ral_ray.rankers.ensemble import ranker_class
+from ral_ray.rankers.ensemble import ranker_class, ranker_settings
 from ral_ray.strategies.registry import borrowed_keys
 
 Work = tuple[TextPool, Feature, TextSet, int]  # the feature is wanted for that many of the split's first rows
@@ -101,7 +101,7 @@ def _needs(trial: Trial, sizes: dict[TextSet, int]) -> Iterator[tuple[Feature, T
     method = trial.pinned_method
     rankers = {name: ranker_class(name) for name in method.ranker_names}
     for name, ranker in rankers.items():
-        settings = ranker.Settings.model_validate(method.rankers.model_dump()[name])
+        settings = ranker_settings(name, method)
         yield from (
             (each, "pool", sizes["pool"]) for each in ranker.pool_features(settings, method.classifier)
         )

@@ -43,11 +43,16 @@ def ranker_class(name: str) -> type[Ranker]:
     return found
 
 
+def ranker_settings(name: str, method: Method) -> Ranker.Settings:
+    return ranker_class(name).Settings.model_validate(method.rankers.model_dump()[name])
+
+
 class RankerWorker:
     def __init__(self, name: str, pool: TextPool, settings: Method, seed: int) -> None:
-        self._name, self._texts, kind = name, Texts(pool), ranker_class(name)
-        own = kind.Settings.model_validate(settings.rankers.model_dump()[name])
-        self._ranker = kind(Context(self._texts, settings, seed, own))
+        self._name, self._texts = name, Texts(pool)
+        self._ranker = ranker_class(name)(
+            Context(self._texts, settings, seed, ranker_settings(name, settings))
+        )
 
     def needs(self) -> tuple[Need, ...]:
         return self._ranker.needs
