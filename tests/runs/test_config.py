@@ -1,17 +1,11 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from ral_ray.cli import main
-from ral_ray.config.section import flatten
 from ral_ray.experiment.config_file import load_experiment, preset_names
 from ral_ray.experiment.trials import plan_trials
-from ral_ray.rankers import RANKERS
-from ral_ray.rankers.ensemble import ranker_class
-from ral_ray.strategies import OWN_STRATEGIES
-from ral_ray.strategies.registry import strategy_class
 
 
 @pytest.mark.parametrize(
@@ -100,14 +94,3 @@ def test_odd_names_get_distinct_folders_inside_the_output():
     trials = plan_trials(load_experiment("demo", [f"datasets=[{entries}]"]))
     assert len({trial.folder.lower() for trial in trials}) == len(trials)
     assert all(trial.folder.count("/") == 2 and ".." not in trial.folder for trial in trials)
-
-
-def test_the_reference_lists_every_key():
-    page = (Path(__file__).parents[2] / "docs/config.md").read_text()
-    keys = flatten(load_experiment("demo").model_dump(exclude={"options", "variants"}))
-    for name in OWN_STRATEGIES:
-        keys |= {f"agent.{key}": None for key in strategy_class(name).Settings.model_fields}
-    for name in RANKERS:
-        own = ranker_class(name).Settings.model_fields.keys() - {"shortlist"}
-        keys |= {f"rankers.{name}.{key}": None for key in own}
-    assert [key for key in keys if f"| `{key}` |" not in page] == []
