@@ -7,9 +7,11 @@ import numpy as np
 from ral_ray.experiment.folder import POLICY, PREDICTIONS, RunFolder
 from ral_ray.experiment.simulation import Dataset, Simulation
 from ral_ray.experiment.trials import Trial
+from ral_ray.experiment.usage import Attempt, Slot
 from ral_ray.strategies.agent import LearningAgent
 from ral_ray.util.arrays import State
 from ral_ray.util.executor import Executor, Future
+from ral_ray.util.memory import MemoryWatch
 
 
 class RecordedTrial:
@@ -20,9 +22,12 @@ class RecordedTrial:
         folder: RunFolder,
         executor: Executor,
         policy: bytes | None = None,
+        slot: Slot | None = None,
     ) -> None:
+        self._slot, self._started_at, self._memory = slot or Slot(), time.time(), MemoryWatch()
         self._folder, self._executor, self._oracle = folder, executor, dataset.oracle
         self.record, checkpoint = folder.resume(trial)
+        self._earlier_attempts = self.record.attempts
         self._saving, self._waited = Future(None), 0.0
         if self.record.finished:
             return
@@ -34,14 +39,17 @@ class RecordedTrial:
         elif policy and isinstance(learner.strategy, LearningAgent):
             learner.strategy.start_from(policy)
 
-    def step(self, node: str = "") -> None:
+    def step(self) -> None:
         """The round is saved while the next one runs, and the last one before this returns."""
         if self.record.finished:
             return
         learner, start = self.simulation.learner, self._executor.start
-        latest = self.simulation.step().model_copy(update={"node": node, "checkpoint_seconds": self._waited})
-        rounds = [*self.record.rounds, latest]
-        self.record = self.record.model_copy(update={"rounds": rounds, "finished": learner.finished})
+        circumstances = {"node": self._slot.node, "checkpoint_seconds": self._waited}
+        rounds = [*self.record.rounds, self.simulation.step().model_copy(update=circumstances)]
+        attempts = [*self._earlier_attempts, self._attempt()]
+        self.record = self.record.model_copy(
+            update={"rounds": rounds, "attempts": attempts, "finished": learner.finished}
+        )
         started = time.perf_counter()
         self._saving.result()
         results = self._final_results() if learner.finished else {}
@@ -54,6 +62,16 @@ class RecordedTrial:
     def flush(self) -> None:
         """Waits until the last round is saved."""
         self._saving.result()
+
+    def _attempt(self) -> Attempt:
+        peaks = [self._memory.peak(), *self._executor.peak_memory()]
+        return Attempt(
+            **self._slot.model_dump(),
+            started_at=self._started_at,
+            ended_at=time.time(),
+            peak_memory=sum(peak.host for peak in peaks),
+            peak_gpu_memory=sum(peak.gpu for peak in peaks),
+        )
 
     def _final_results(self) -> dict[str, State]:
         gold, strategy = self._oracle.held_out_labels("test"), self.simulation.learner.strategy

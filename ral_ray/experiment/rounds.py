@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 from ral_ray.experiment.trials import Trial
+from ral_ray.experiment.usage import Attempt
 from ral_ray.rankers.ensemble import RankerTime
 
 FORMAT = 2  # of a run's folder and everything in it
@@ -43,6 +44,7 @@ class TrialRecord(BaseModel):
     format: int = FORMAT
     trial: Trial
     rounds: list[Round] = []
+    attempts: list[Attempt] = []
     finished: bool = False
 
     @property

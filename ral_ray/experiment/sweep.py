@@ -19,6 +19,7 @@ from ral_ray.experiment.progress import SweepProgress
 from ral_ray.experiment.recorder import RecordedTrial
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.trials import Trial
+from ral_ray.experiment.usage import Slot
 from ral_ray.util.executor import Executor
 from ral_ray.util.log import captured
 from ral_ray.util.process import limit_threads
@@ -45,17 +46,17 @@ def run_job(
     dataset: Dataset,
     folder: RunFolder,
     executor: Executor,
-    node: str = "",
+    slot: Slot | None = None,
     may_pass: Callable[[Exception], bool] = is_transient,
 ) -> Iterator[Step]:
     """A step for each round. It raises only the errors that may pass, and are worth a retry."""
     log, running, done = partial(folder.log, job.trial), None, False
     try:
-        log(f"{time.strftime('%Y-%m-%d %H:%M:%S')} started{node and f' on {node}'}\n")
+        log(f"{time.strftime('%Y-%m-%d %H:%M:%S')} started{f' on {slot.node}' if slot else ''}\n")
         while not done:
             with captured(log):
-                running = running or RecordedTrial(job.trial, dataset, folder, executor, job.policy)
-                running.step(node)
+                running = running or RecordedTrial(job.trial, dataset, folder, executor, job.policy, slot)
+                running.step()
                 if done := running.record.finished or running.record.labels_acquired >= job.until:
                     running.flush()
             yield Step(running.record.labels_acquired, done)

@@ -17,6 +17,7 @@ from ral_ray.orchestration.cluster import on_this_node
 from ral_ray.orchestration.demand import Demand
 from ral_ray.util.executor import Arguments, Executor, Future, Value
 from ral_ray.util.log import captured
+from ral_ray.util.memory import Memory, MemoryWatch
 from ral_ray.util.process import collect_garbage_rarely, limit_threads
 
 Log = Callable[[str], None]
@@ -51,7 +52,11 @@ class Actor:
 
     def hold(self, log: Log, factory: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         self._held, self._log = None, log  # frees its memory before the next one takes any
+        self._memory = MemoryWatch()
         self._held = self._guarded(factory, *args, **kwargs)
+
+    def peak_memory(self) -> Memory:
+        return self._memory.peak()
 
     def prove_gpu(self) -> None:
         """torch would fall back to one CPU thread, in silence."""
@@ -125,6 +130,7 @@ class ActorExecutor(Executor):
 
     def begin(self, demand: Demand, log: Log, prove_gpu: bool) -> None:
         self._demand, self._log, self._prove_gpu = demand, log, prove_gpu
+        self._in_use: set[Any] = set()
         for unused in self._actors.keys() - demand.actors.items():
             ray.kill(self._actors.pop(unused))
 
@@ -139,7 +145,7 @@ class ActorExecutor(Executor):
             return factory(*args, **kwargs)
         if (key := (role, self._demand.actors[role])) not in self._actors:
             self._actors[key] = self._new_actor(*key)
-        actor = self._actors[key]
+        self._in_use.add(actor := self._actors[key])
         if role == "trainer" and key[1] and self._prove_gpu:
             fetch(actor.prove_gpu.remote())
         return cast(Value, ActorProxy(actor, actor.hold.remote(self._log, factory, *args, **kwargs)))
@@ -151,6 +157,9 @@ class ActorExecutor(Executor):
             return RemoteFuture(cast(Value, method._start(*args, **kwargs)))
         arrived: Any = [fetch(value) if isinstance(value, ray.ObjectRef) else value for value in args]
         return Future(method(*arrived, **kwargs))
+
+    def peak_memory(self) -> list[Memory]:
+        return fetch([actor.peak_memory.remote() for actor in self._in_use])
 
     def _new_actor(self, role: str, gpus: float) -> Any:
         bundle = next((index for index, group in enumerate(self._demand.gpu_groups, 1) if role in group), 0)

@@ -35,7 +35,9 @@ def run_trials(jobs: list[Job], services: Services, demands: list[Demand], sweep
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     groups = [tune.PlacementGroupFactory(demand.bundles, strategy="STRICT_PACK") for demand in demands]
-    runner = tune.with_parameters(TrialRunner, services=services, jobs=jobs, demands=demands)
+    runner = tune.with_parameters(
+        TrialRunner, services=services, jobs=jobs, demands=demands, queued_at=time.time()
+    )
     relay = _Relay([job.trial for job in jobs], demands, sweep)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")

@@ -11,6 +11,7 @@ from ray import tune
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.sweep import Job, run_job
+from ral_ray.experiment.usage import Slot
 from ral_ray.orchestration.actors import ActorExecutor, may_pass
 from ral_ray.orchestration.demand import Demand
 from ral_ray.util.process import collect_garbage_rarely, limit_threads
@@ -28,11 +29,17 @@ class TrialRunner(tune.Trainable):
     """After a failure Tune starts this afresh, with new actors, and it goes on from the last saved round."""
 
     def setup(  # type: ignore[override]
-        self, config: dict[str, Any], services: Services, jobs: list[Job], demands: list[Demand]
+        self,
+        config: dict[str, Any],
+        services: Services,
+        jobs: list[Job],
+        demands: list[Demand],
+        queued_at: float,
     ) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         collect_garbage_rarely()
         self._services, self._jobs, self._demands, self._executor = services, jobs, demands, ActorExecutor()
+        self._queued_at = queued_at
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -42,7 +49,16 @@ class TrialRunner(tune.Trainable):
         # A plug-in may use its GPU without torch.
         fine_tunes = any(classifier.kind == "finetune" for classifier in job.trial.method.classifiers)
         self._executor.begin(demand, partial(folder.log, job.trial), prove_gpu=fine_tunes)
-        self._steps = run_job(job, dataset, folder, self._executor, ray.util.get_node_ip_address(), may_pass)
+        cluster = ray.cluster_resources()
+        slot = Slot(
+            queued_at=self._queued_at,
+            node=ray.util.get_node_ip_address(),
+            cpus=demand.cpus,
+            gpus=demand.total_gpus,
+            cluster_cpus=cluster.get("CPU", 0),
+            cluster_gpus=cluster.get("GPU", 0),
+        )
+        self._steps = run_job(job, dataset, folder, self._executor, slot, may_pass)
         return True
 
     def step(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from ral_ray.errors import UserError
 from ral_ray.experiment.folder import MANIFEST, Manifest, RunFolder
 from ral_ray.experiment.rounds import TrialRecord
 from ral_ray.experiment.trials import Trial, model_key
+from ral_ray.experiment.usage import describe_load, summarise_usage
 from ral_ray.util.plugins import suggest
 
 TRIAL_KEYS = ["dataset", "setting", "strategy", "update_size", "seed"]
@@ -60,6 +61,8 @@ class Measurements:
         baseline             the strategy to compare it with; missing if the sweep has none that matches
         traceback            of an unfinished trial's last failure
     parts: by key and name, for the names that spell out grid values
+    usage: a row per trial or ceiling that recorded it. TRIAL_KEYS, device, node, and its resources
+    load: a sentence on how busy the cluster was, if the trials ran on Ray
     """
 
     name: str
@@ -74,6 +77,8 @@ class Measurements:
     config: dict[str, Any]
     versions: dict[str, str]
     parts: dict[tuple[str, str], Part] = field(default_factory=dict)
+    usage: pd.DataFrame = field(default_factory=pd.DataFrame)
+    load: str | None = None
 
     def part(self, key: str, name: str) -> Part:
         return self.parts.get((key, name), Part(name, {}))
@@ -198,11 +203,23 @@ def tabulate(run: Run, baseline: str) -> Measurements:
             for column, part in stored.parts.items()
             if part.cell
         },
+        usage=_usage([stored for stored in run.trials if stored.record.attempts]),
+        load=describe_load([attempt for stored in run.trials for attempt in stored.record.attempts]),
     )
 
 
 def _table(rows: Iterable[Row], columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame(list(rows), columns=TRIAL_KEYS + columns).astype({"update_size": "Int64"})
+
+
+def _usage(trials: list[StoredTrial]) -> pd.DataFrame:
+    rows = [
+        stored.keys
+        | stored.record.rounds[-1].model_dump(include={"device", "node"})
+        | summarise_usage(stored.record.attempts)
+        for stored in trials
+    ]
+    return pd.DataFrame(rows).astype({"update_size": "Int64"}) if rows else pd.DataFrame()
 
 
 def _spelt(cell: dict[str, Any]) -> str:

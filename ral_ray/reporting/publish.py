@@ -21,7 +21,7 @@ from ral_ray.reporting.figures import OF_DATASET, OF_RUN
 from ral_ray.reporting.measurements import LABEL_SCORES
 from ral_ray.reporting.results import Results, load_results
 from ral_ray.reporting.summary import headlines, overviews
-from ral_ray.reporting.tables import of_dataset
+from ral_ray.reporting.tables import of_dataset, usage_by_arm
 from ral_ray.util.files import KEPT, Files, Ledger, publish_files
 from ral_ray.util.spreadsheet import to_csv
 
@@ -98,6 +98,7 @@ def _page(results: Results, contents: Contents) -> str:
     environment.globals.update(wording=wording, statistics=statistics, measures=MEASURES, images=images)
     environment.globals.update(confidence=f"{statistics.CONFIDENCE:.0%}")
     tables = {name: table for name, table in results.shown.items() if name != "labels"}
+    tables["usage"] = usage_by_arm(results.usage)
     sections = [
         {"name": dataset, "stem": _stem(dataset), **_labels(results, dataset)}
         | {name: _records(of_dataset(table, dataset)) for name, table in tables.items() if name != "ranks"}
@@ -107,6 +108,7 @@ def _page(results: Results, contents: Contents) -> str:
     return environment.get_template("report.html").render(
         name=results.name,
         trials=len(results.trials),
+        load=results.load,
         headlines=headlines(results),
         overviews=list(overviews(results)),
         tables={name: _records(table) for name, table in tables.items()},

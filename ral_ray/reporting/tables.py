@@ -25,6 +25,7 @@ def all_tables(measured: Measurements, arms: dict[str, list[Arm]]) -> dict[str, 
         "ceilings": ceiling_table(measured),
         "classes": class_table(measured),
         "problems": problem_table(measured),
+        "usage": measured.usage,
         "unfinished": unfinished_table(measured),
     }
 
@@ -138,6 +139,15 @@ def problem_table(measured: Measurements) -> pd.DataFrame:
         for dataset, corpus in sorted(measured.corpora.items())
         for problem in corpus.problems
     )
+
+
+def usage_by_arm(usage: pd.DataFrame) -> pd.DataFrame:
+    """Mean times and the highest peaks, over the seeds."""
+    if usage.empty:
+        return usage
+    columns = dict.fromkeys(["waiting_seconds", "running_seconds"], "mean")
+    columns |= dict.fromkeys(["cpus", "gpus", "peak_memory_gb", "peak_gpu_memory_gb"], "max")
+    return usage.groupby([*ARM_KEYS, "device"], dropna=False, as_index=False).agg(columns)
 
 
 def unfinished_table(measured: Measurements) -> pd.DataFrame:

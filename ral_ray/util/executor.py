@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, ParamSpec, TypeVar
 
+from ral_ray.util.memory import Memory
+
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
@@ -36,3 +38,7 @@ class Executor:
     ) -> Future[Value]:
         """Calls a method of a spawned object."""
         return Future(method(*args, **kwargs))
+
+    def peak_memory(self) -> list[Memory]:
+        """Of each other process that holds a spawned object, since it took that on."""
+        return []

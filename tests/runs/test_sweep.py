@@ -135,8 +135,21 @@ def test_status_shows_each_trial_with_its_score_and_device(sweep, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["status", str(sweep.output)])
     shown, last = capsys.readouterr().out, records_of(sweep)["hpo/ral/seed0"].rounds[-1]
-    assert re.search(rf"hpo/ral/seed0 +finished +60 of 60 +[\d.]+ +{last.macro_f1:.3f} +cpu", shown)
+    assert re.search(
+        rf"hpo/ral/seed0 +finished +60 of 60 +[\d.]+ +{last.macro_f1:.3f} +cpu +\d\.\d +0:", shown
+    )
     assert "7 trials: 7 finished." in shown
+    assert (load := re.search(r"Trials kept \d+% of \d+ cores? busy over .*", shown))
+    assert load[0] in (sweep.output / "report.html").read_text()
+
+
+def test_each_trial_records_its_waiting_and_the_memory_of_all_its_processes(sweep):
+    usage = pd.read_csv(sweep.output / "tables/usage.csv").query("dataset == 'hpo'").set_index("strategy")
+    assert (usage.waiting_seconds > 0).all() and (usage.running_seconds > 0).all()
+    assert usage.peak_memory_gb["ral"] > usage.peak_memory_gb["random"] + 0.3 > 0.4
+    assert set(zip(usage.device, usage.cpus, usage.gpus, usage.peak_gpu_memory_gb, strict=True)) == {
+        ("cpu", 1, 0, 0)
+    }
 
 
 def test_the_report_is_rebuilt_from_the_records(sweep):
