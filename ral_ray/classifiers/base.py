@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ral_ray.classifiers.snapshots import Snapshots
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
 from ral_ray.features.texts import Context, Texts
@@ -47,6 +48,8 @@ class FittedModel(ABC):
 
 class Estimator(ABC):
     """Fits a model once a round. One that can leave answers out takes `known` too, as `Trainer.fit` does."""
+
+    snapshots: Snapshots | None = None  # in a sweep
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -11,6 +11,7 @@ from ral_ray.classifiers import CLASSIFIERS
 from ral_ray.classifiers.base import Classifier, Estimator, FittedModel, InPlace
 from ral_ray.classifiers.calibration import as_shares, expected_f1, f1_thresholds, with_left_out
 from ral_ray.classifiers.metrics import best_threshold, cross_entropy, f1_scores
+from ral_ray.classifiers.snapshots import Snapshots
 from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.config.trial import Method
 from ral_ray.corpus.corpus import SplitName
@@ -116,7 +117,11 @@ class Trainer:
         self._validation = (
             np.empty((0, len(self._texts.label_keys)), bool) if validation is None else validation
         )
+        self._snapshots: Snapshots | None = None
         self.reset()
+
+    def use_snapshots(self, snapshots: Snapshots) -> None:
+        self._snapshots = self._estimator.snapshots = snapshots
 
     def reset(self, final: bool = False) -> None:
         settings = self._context.settings
@@ -124,6 +129,7 @@ class Trainer:
             settings = settings.model_copy(update={"classifier": settings.final_classifier})
         made = load_class(settings.classifier.kind, CLASSIFIERS)(replace(self._context, settings=settings))
         self._estimator: Estimator = InPlace(made) if isinstance(made, Classifier) else made
+        self._estimator.snapshots = self._snapshots
         self._settings, self._is_final = settings.classifier, final
         self._model: TrainedModel | None = None
 

@@ -21,6 +21,7 @@ from ral_ray.util.files import PARTIAL_SUFFIX
 MANIFEST = "run.json"
 POLICY, PREDICTIONS = "policy.safetensors", "test-predictions.safetensors"
 LOG, ERROR = "log.txt", "error.txt"
+SNAPSHOTS = "trials/fit-"  # how the names of fits begin that any trial may go on from
 MAX_LOG_BYTES = 2**20
 
 
@@ -91,6 +92,12 @@ class RunFolder:
         for name in self.store.names(folder):
             outdated = name.startswith("checkpoint-") and name != checkpoint
             if outdated or name.endswith(PARTIAL_SUFFIX) or name == ERROR:
+                self.store.delete(f"{folder}/{name}")
+
+    def delete_snapshots(self) -> None:
+        folder, _, start = SNAPSHOTS.partition("/")
+        for name in self.store.names(folder):
+            if start in name:
                 self.store.delete(f"{folder}/{name}")
 
     def policy(self, trial: Trial) -> bytes | None:

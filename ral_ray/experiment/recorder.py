@@ -4,7 +4,8 @@ import time
 
 import numpy as np
 
-from ral_ray.experiment.folder import POLICY, PREDICTIONS, RunFolder
+from ral_ray.classifiers.snapshots import Snapshots
+from ral_ray.experiment.folder import POLICY, PREDICTIONS, SNAPSHOTS, RunFolder
 from ral_ray.experiment.simulation import Dataset, Simulation
 from ral_ray.experiment.trials import Trial
 from ral_ray.experiment.usage import Attempt, Slot
@@ -12,6 +13,10 @@ from ral_ray.strategies.agent import LearningAgent
 from ral_ray.util.arrays import State
 from ral_ray.util.executor import Executor, Future
 from ral_ray.util.memory import MemoryWatch
+
+
+def snapshots_in(folder: RunFolder) -> Snapshots:
+    return Snapshots(folder.store.read, folder.store.write, SNAPSHOTS)
 
 
 class RecordedTrial:
@@ -33,6 +38,8 @@ class RecordedTrial:
             return
         self.simulation = Simulation(trial, dataset, executor)
         learner = self.simulation.learner
+        if trial.method.classifier.kind == "finetune":
+            learner.trainer.use_snapshots(snapshots_in(folder))
         if checkpoint:
             learner.restore(checkpoint.learner)
             learner.trainer.restore(checkpoint.trainer)

@@ -91,6 +91,8 @@ class Sweep:
         self.console.print(f"Running {len(unfinished)} of {len(self.trials)} trials")
         with self.prepared():
             self._run_unfinished()
+        if not self._unfinished():
+            self.folder.delete_snapshots()
 
     def advance(self, trials: list[Trial], until: dict[str, int]) -> None:
         """Within `prepared`, turns to these trials and runs each until it has that many labels."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from ral_ray.util.arrays import State
+from ral_ray.util.arrays import State, part
 from ral_ray.util.streams import draw_seed
 
 # cuDNN's attention builds a plan for every new shape, and batches grouped by length have hundreds.
@@ -51,6 +51,22 @@ def weights_of(module: torch.nn.Module) -> State:
 
 def load_weights(module: torch.nn.Module, weights: State) -> None:
     module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+def moments_of(optimiser: torch.optim.Optimizer) -> State:
+    return {
+        f"adam/{index}/{name}": moment.to("cpu", copy=True).numpy()
+        for index, moments in optimiser.state_dict()["state"].items()
+        for name, moment in moments.items()
+    }
+
+
+def load_moments(optimiser: torch.optim.Optimizer, state: State) -> None:
+    stored = optimiser.state_dict()
+    for key, moment in part("adam", state).items():
+        index, name = key.split("/")
+        stored["state"].setdefault(int(index), {})[name] = torch.tensor(moment)
+    optimiser.load_state_dict(stored)
 
 
 def autocast(precision: str) -> torch.autocast:

@@ -9,6 +9,7 @@ import torch
 from ray.train.torch import TorchTrainer
 
 from ral_ray.errors import UserError
+from ral_ray.experiment.recorder import snapshots_in
 from ral_ray.experiment.rounds import TrialRecord
 from ral_ray.experiment.simulation import Simulation
 from ral_ray.experiment.trials import Trial
@@ -47,6 +48,7 @@ def _train(config: dict[str, Any]) -> None:
     trial, services = config["trial"], config["services"]
     torch.set_num_threads(int(config["each"]["CPU"]))
     simulation = Simulation(trial, services.datasets[trial.corpus], Executor())
+    simulation.learner.trainer.use_snapshots(snapshots_in(services.folder))
     played = simulation.step()
     if ray.train.get_context().get_world_rank() == 0:
         record = TrialRecord(trial=trial, rounds=[played], finished=True)

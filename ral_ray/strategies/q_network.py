@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from ral_ray.features.hardware import load_weights, seeded, weights_of
+from ral_ray.features.hardware import load_moments, load_weights, moments_of, seeded, weights_of
 from ral_ray.strategies.agent import NetworkSettings
 from ral_ray.util.arrays import State, part, prefixed
 from ral_ray.util.streams import stream
@@ -29,17 +29,8 @@ class QNetwork(nn.Sequential):
         load_weights(self, part("online", policy))
 
     def state(self) -> State:
-        state = self.policy()
-        for index, moments in self._adam.state_dict()["state"].items():
-            state |= prefixed(
-                f"adam/{index}", {name: moment.numpy().copy() for name, moment in moments.items()}
-            )
-        return state
+        return self.policy() | moments_of(self._adam)
 
     def restore(self, state: State) -> None:
         self.load_policy(state)
-        adam = self._adam.state_dict()
-        for key, moment in part("adam", state).items():
-            index, name = key.split("/")
-            adam["state"].setdefault(int(index), {})[name] = torch.tensor(moment)
-        self._adam.load_state_dict(adam)
+        load_moments(self._adam, state)

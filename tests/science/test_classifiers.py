@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_runs import FINETUNE, fit, macro_f1, play, small_bert, small_corpus, trainer, trial
 
-from ral_ray.classifiers.finetune import classifier as finetune
+from ral_ray.classifiers.finetune import training
 from ral_ray.classifiers.finetune.classifier import FineTuner
 from ral_ray.classifiers.finetune.heads import BERT_LAYOUTS, Convolutions, FirstToken, Network
 from ral_ray.errors import UserError
@@ -71,7 +71,7 @@ def test_a_final_classifier_is_trained_once_and_changes_no_pick(corpus):
 
 def test_training_only_the_used_token_embeddings_changes_nothing(corpus, monkeypatch):
     used = fit(trainer(corpus, **FINETUNE), corpus, 40)
-    monkeypatch.setattr(finetune, "training_only", lambda *_: nullcontext())
+    monkeypatch.setattr(training, "training_only", lambda *_: nullcontext())
     assert fit(trainer(corpus, **FINETUNE), corpus, 40).validation_loss == pytest.approx(used.validation_loss)
 
 

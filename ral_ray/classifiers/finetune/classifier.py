@@ -5,25 +5,27 @@ kernel classifier. It starts by correcting nothing, so it is as good as that cla
 """
 
 import copy
-import math
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
 from scipy.special import expit, logit
 
+from ral_ray.classifiers import VERSIONS
 from ral_ray.classifiers.base import Estimator, FittedModel, Training
 from ral_ray.classifiers.finetune.heads import Convolutions, FirstToken, LastToken, MeanOfTokens, Network
-from ral_ray.classifiers.finetune.optimiser import Examples, Optimiser, own_share, sum_over_processes
-from ral_ray.classifiers.finetune.vocabulary import training_only
+from ral_ray.classifiers.finetune.optimiser import Examples, own_share, sum_over_processes
+from ral_ray.classifiers.finetune.training import train
 from ral_ray.classifiers.kernel.classifier import KernelClassifier, KernelModel
 from ral_ray.classifiers.metrics import cross_entropy
 from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.corpus.corpus import SplitName
 from ral_ray.errors import UserError
-from ral_ray.features.batches import TokenMatrix, map_batches, training_batches
+from ral_ray.features.batches import TokenMatrix, map_batches
 from ral_ray.features.encoders import Tokens
 from ral_ray.features.hardware import autocast, device, load_weights, seeded, weights_of
 from ral_ray.features.models import is_causal, load_encoder, padding_id
@@ -86,6 +88,7 @@ class FineTuner(Estimator):
         known: Labels | None = None,
     ) -> tuple[NetworkModel, Training]:
         settings, base = self._settings, None
+        first = previous is None and len(rows) <= self.context.settings.initial_size
         if previous and settings.carry_over:
             network = copy.deepcopy(previous.network)
         else:
@@ -101,10 +104,12 @@ class FineTuner(Estimator):
                     self._examples("pool", rows[chosen], labels[chosen], offsets[chosen])
                     for chosen in (~held_back, held_back)
                 )
-                training = replace(self._train(network, examples, checks, rng), left_out=training.left_out)
+                training = replace(
+                    self._train(network, examples, checks, rng, first), left_out=training.left_out
+                )
         elif len(validation):
             checks = self._examples("validation", np.arange(len(validation)), validation)
-            training = self._train(network, self._examples("pool", rows, labels, muted), checks, rng)
+            training = self._train(network, self._examples("pool", rows, labels, muted), checks, rng, first)
         else:
             raise UserError("data.max_validation: the paper's recipe needs validation texts to stop on")
         return NetworkModel(settings, network.eval(), base), training
@@ -116,32 +121,16 @@ class FineTuner(Estimator):
         )
 
     def _train(
-        self, network: Network, examples: Examples, checks: Examples, rng: np.random.Generator
+        self, network: Network, examples: Examples, checks: Examples, rng: np.random.Generator, first: bool
     ) -> Training:
-        """Keeps the epoch with the least loss on `checks`. A correction may also stay as it began."""
-        with (
-            seeded(rng),
-            training_only(examples.tokens.ids, network.encoder),
-            Optimiser(network, self._settings) as optimiser,
-        ):
-            steps, epoch_losses = 0, []
-            best_loss, best_epoch = self._loss(network, checks) if self._kernel else math.inf, -1
-            best_weights = copy.deepcopy(network.state_dict())
-            for epoch in range(self._settings.epochs):
-                network.train()
-                batches = training_batches(examples.tokens.lengths, self._settings.batch_size, rng)
-                losses = [optimiser.step(examples, batch) * len(batch) for batch in batches]
-                steps += len(batches)
-                epoch_losses.append(torch.stack(losses).sum().item() / len(examples.tokens))
-                if (loss := self._loss(network, checks)) < best_loss:
-                    best_loss, best_epoch = loss, epoch
-                    best_weights = copy.deepcopy(network.state_dict())
-                elif epoch - best_epoch >= self._settings.patience:
-                    break
-            network.load_state_dict(best_weights)
-        if best_loss == math.inf:
-            raise UserError("fine-tuning diverged; lower classifier.learning_rate")
-        return Training(steps, epoch_losses)
+        """Only a first fit has snapshots: other trials make the same one, or it is a ceiling's and long."""
+        snapshots = None
+        if first and self.snapshots:
+            about = [self._settings.model_dump(), VERSIONS, self.context.seed, rng.bit_generator.state]
+            arrays = [(each.tokens.ids, each.labels, each.offsets) for each in (examples, checks)]
+            snapshots = self.snapshots.of(json.dumps(about), *arrays[0], *arrays[1])
+        loss = partial(self._loss, network, checks)
+        return train(network, examples, loss, self._settings, rng, bool(self._kernel), snapshots)
 
     def _loss(self, network: Network, checks: Examples) -> float:
         rows, loss = own_share(np.arange(len(checks.labels))), 0.0

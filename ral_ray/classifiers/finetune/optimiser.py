@@ -1,7 +1,7 @@
 """One optimiser step on one batch: replayed, split for lack of memory, or shared among processes."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,12 +11,10 @@ from torch.nn import functional
 
 from ral_ray.classifiers.finetune.graphs import RECORDABLE_MODELS, WIDTH_STEP, GraphedStep
 from ral_ray.classifiers.finetune.heads import Network
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.features.batches import TokenMatrix, to_device
-from ral_ray.features.hardware import autocast, device
-from ral_ray.util.arrays import Floats, Labels, Rows
-
-if TYPE_CHECKING:  # so that the GPU benchmark runs on a host without pydantic
-    from ral_ray.config.classifier import ClassifierConfig
+from ral_ray.features.hardware import autocast, device, load_moments, moments_of
+from ral_ray.util.arrays import Floats, Labels, Rows, State
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def sum_over_processes(tensors: list[torch.Tensor]) -> None:
 
 
 class Optimiser:
-    def __init__(self, network: Network, settings: "ClassifierConfig") -> None:
+    def __init__(self, network: Network, settings: ClassifierConfig) -> None:
         self._network, self._settings = network, settings
         on_gpu = device().type == "cuda"
         head = [*network.pooling.parameters(), *network.output.parameters()]
@@ -77,6 +75,12 @@ class Optimiser:
                     self._parts *= 2
                 else:
                     raise
+
+    def state(self) -> State:
+        return moments_of(self._adam)
+
+    def restore(self, state: State) -> None:
+        load_moments(self._adam, state)
 
     def _arrays(self, examples: Examples, batch: Rows) -> list[NDArray[Any]]:
         """Rows of no weight fill a graph's fixed shape, and give every process a gradient to add."""
