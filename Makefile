@@ -4,7 +4,7 @@ READY := .venv/installed
 DATA ?= data
 PEER := .venv/peer
 
-.PHONY: install demo study bench bench-scale test test-browser test-faults test-presets test-train lint
+.PHONY: install demo study bench bench-gpu bench-scale test test-browser test-faults test-gpu test-presets test-train lint
 
 install: $(READY)
 
@@ -29,13 +29,16 @@ $(PEER)/installed: benchmarks/peer-requirements.txt | $(READY)
 bench: $(READY) $(PEER)/installed
 	$(BIN)/python -m benchmarks.against_peer $(PEER)/bin/python
 
+bench-gpu: $(READY)
+	$(BIN)/python -m benchmarks.gpu
+
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale
 
 test: $(READY)
 	$(BIN)/pytest
 
-test-browser test-faults test-presets test-train: test-%: $(READY)
+test-browser test-faults test-gpu test-presets test-train: test-%: $(READY)
 	$(BIN)/pytest -m $*
 
 lint: $(READY)

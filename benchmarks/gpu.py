@@ -1,183 +1,175 @@
-"""Times BERT-base at the paper's settings beside a plain transformers loop, and checks CUDA against the CPU.
+"""Times a sweep that fine-tunes BERT-base under Ray, beside a plain bf16 loop that runs one trial at a time.
 
-    python -m benchmarks.gpu
+    python -m benchmarks.gpu [--seeds 8] [--set KEY=VALUE ...]
 
-It needs no Ray, MLflow or model hub: the weights and the texts are random. Text lengths are log-normal
-with a median of 200 tokens, about those of scientific abstracts. Both sides start from token ids.
-A fit is a new optimiser and five epochs, so it includes the recording of CUDA graphs.
+It needs one GPU and no model hub: the weights and the texts are random. Text lengths are log-normal with a
+median of 200 tokens, about those of scientific abstracts. Nothing stops early, so both sides take the same
+optimiser steps. Our time is that of the whole command. The plain loop's leaves out its imports, tokenising
+and warming up, and it saves no checkpoint.
 """
 
+import argparse
 import copy
 import json
+import tempfile
+import threading
 import time
-from types import SimpleNamespace
-from unittest.mock import patch
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import pynvml
 import torch
 import transformers
+import yaml
 
-from ral_ray.classifiers.finetune.heads import Convolutions, FirstToken, Network
-from ral_ray.classifiers.finetune.optimiser import Examples, Optimiser
-from ral_ray.classifiers.finetune.vocabulary import training_only
-from ral_ray.features.batches import TokenMatrix, map_batches, training_batches
-from ral_ray.features.hardware import autocast, device
+from benchmarks.measure import RAL_RAY, measure
 
-LABELS, BATCH, MAX_LENGTH, LEARNING_RATE = 145, 24, 512, 5e-5
-TRAINING_TEXTS, EPOCHS, POOL_TEXTS = (200, 1100), 5, 5000
+SIZES = {"train": 4000, "validation": 500, "test": 1000}
+STRATEGIES = ["random", "uncertainty"]
+LABELS, INITIAL, BUDGET, UPDATE = 145, 100, 400, 100
+BATCH, SCORING_BATCH, MAX_LENGTH, EPOCHS, LEARNING_RATE = 24, 128, 512, 5, 5e-5
 
 
-def settings(precision="auto"):
-    return SimpleNamespace(
-        batch_size=BATCH, max_length=MAX_LENGTH, learning_rate=LEARNING_RATE, precision=precision
+def write_inputs(folder):
+    rng, words = np.random.default_rng(0), np.array([f"w{number}" for number in range(30_000)])
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words.tolist()]
+    transformers.BertTokenizer({word: at for at, word in enumerate(vocabulary)}).save_pretrained(
+        folder / "bert"
     )
+    transformers.BertModel(transformers.BertConfig()).save_pretrained(folder / "bert")
+    (folder / "texts").mkdir()
+    for split, count in SIZES.items():
+        with (folder / f"texts/{split}.jsonl").open("w") as file:
+            for length in np.clip(rng.lognormal(np.log(200), 0.45, count), 8, MAX_LENGTH - 2).astype(int):
+                labels = [f"topic{label}" for label in rng.choice(LABELS, 3, replace=False)]
+                print(json.dumps({"text": " ".join(rng.choice(words, length)), "labels": labels}), file=file)
 
 
-def random_texts(count, rng, median=200):
-    lengths = np.clip(rng.lognormal(np.log(median), 0.45, count), 8, MAX_LENGTH).astype(int)
-    ids = rng.integers(1000, 30_000, (count, lengths.max())) * (np.arange(lengths.max()) < lengths[:, None])
-    return TokenMatrix(ids, lengths, 0), rng.random((count, LABELS)) < 0.02
-
-
-def examples(tokens, labels):
-    return Examples(tokens, labels, np.zeros((len(labels), 1), np.float32))
-
-
-def seconds(work, *arguments):
-    torch.cuda.synchronize()
-    started = time.perf_counter()
-    work(*arguments)
-    torch.cuda.synchronize()
-    return time.perf_counter() - started
-
-
-def time_cases(fit, score, training, labels, pool):
-    """After a small fit and a few scores, which load the kernels."""
-    fit(training[np.arange(48)], labels)
-    score(pool[np.arange(200)])
-    times = {
-        f"fit, {count} texts": seconds(fit, training[np.arange(count)], labels) for count in TRAINING_TEXTS
+def our_seconds(folder, seeds, overrides):
+    classifier = {
+        "kind": "finetune",
+        "recipe": "paper",
+        "model": str(folder / "bert"),
+        "max_length": MAX_LENGTH,
     }
-    return times | {f"scoring, {len(pool)} texts": seconds(score, pool)}
+    classifier |= {"epochs": EPOCHS, "patience": EPOCHS, "batch_size": BATCH, "learning_rate": LEARNING_RATE}
+    config = {"datasets": ["texts"], "strategies": STRATEGIES, "seeds": list(range(seeds))}
+    config |= {"initial_size": INITIAL, "budget": BUDGET, "update_sizes": [UPDATE], "classifier": classifier}
+    (folder / "sweep.yaml").write_text(yaml.safe_dump(config))
+    return measure([RAL_RAY, "run", "sweep.yaml", *overrides], folder).seconds
 
 
-def train(network, tokens, labels, precision, epochs):
-    rng = np.random.default_rng(0)
-    with training_only(tokens.ids, network.encoder), Optimiser(network, settings(precision)) as optimiser:
-        for _ in range(epochs):
-            for batch in training_batches(tokens.lengths, BATCH, rng):
-                optimiser.step(examples(tokens, labels), batch)
+class PlainLoop:
+    """As in the transformers tutorials: shuffled batches, each padded to its longest text."""
 
+    def __init__(self, folder):
+        self._folder, self._ids, self._labels = folder, {}, {}
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder / "bert")
+        for split, count in SIZES.items():
+            rows = list(map(json.loads, (folder / f"texts/{split}.jsonl").read_text().splitlines()))
+            self._ids[split] = list(map(torch.tensor, tokenizer([row["text"] for row in rows])["input_ids"]))
+            self._labels[split] = torch.zeros(count, LABELS)
+            for labels, row in zip(self._labels[split], rows, strict=True):
+                labels[[int(label.removeprefix("topic")) for label in row["labels"]]] = 1
+        torch.backends.cuda.enable_cudnn_sdp(False)  # its plan for each new shape would slow this side down
 
-def ours():
-    network = Network(transformers.BertModel(transformers.BertConfig()), FirstToken(768), LABELS).cuda()
+    def trial(self, strategy, budget=BUDGET):
+        self._model = transformers.BertForSequenceClassification.from_pretrained(
+            self._folder / "bert", num_labels=LABELS, problem_type="multi_label_classification"
+        ).cuda()
+        labelled, pool = np.split(np.random.default_rng(0).permutation(SIZES["train"]), [INITIAL])
+        while True:
+            self._fit(labelled)
+            self._probabilities("validation")  # for the threshold
+            self._probabilities("test")
+            if len(labelled) == INITIAL + budget:
+                return
+            if strategy == "uncertainty":
+                probabilities = self._probabilities("train", pool)
+                pool = pool[(probabilities * (1 - probabilities)).sum(1).argsort(descending=True).numpy()]
+            labelled, pool = np.concatenate([labelled, pool[:UPDATE]]), pool[UPDATE:]
 
-    def score(pool):
-        with autocast("auto"):
-            map_batches(pool, network.eval())
-
-    return lambda tokens, labels: train(network.train(), tokens, labels, "auto", EPOCHS), score
-
-
-def plain(bf16):
-    """What the transformers tutorials do: shuffled batches, each padded to its longest text."""
-    config = transformers.BertConfig(num_labels=LABELS, problem_type="multi_label_classification")
-    model, rng = transformers.BertForSequenceClassification(config).cuda(), np.random.default_rng(0)
-
-    def forward(tokens, rows, **extra):
-        ids, mask = (
-            torch.from_numpy(array).cuda() for array in tokens.batch(rows, tokens.lengths[rows].max())
-        )
-        with torch.autocast("cuda", torch.bfloat16, enabled=bf16):
-            return model(input_ids=ids, attention_mask=mask, **extra)
-
-    def batches(rows):
-        return np.split(rows, range(BATCH, len(rows), BATCH))
-
-    def fit(tokens, labels):
-        adam = torch.optim.Adam(model.train().parameters(), LEARNING_RATE, fused=True)
+    def _fit(self, rows):
+        adam, best = torch.optim.Adam(self._model.parameters(), LEARNING_RATE, fused=True), (np.inf, None)
         for _ in range(EPOCHS):
-            for rows in batches(rng.permutation(len(tokens))):
+            self._model.train()
+            for batch in np.split(np.random.permutation(rows), range(BATCH, len(rows), BATCH)):
                 adam.zero_grad()
-                forward(tokens, rows, labels=torch.from_numpy(labels[rows]).float().cuda()).loss.backward()
+                self._forward("train", batch, labels=self._labels["train"][batch].cuda()).loss.backward()
                 adam.step()
+            loss = torch.nn.BCELoss()(self._probabilities("validation"), self._labels["validation"])
+            if loss < best[0]:
+                best = loss, copy.deepcopy(self._model.state_dict())
+        self._model.load_state_dict(best[1])
 
     @torch.no_grad()
-    def score(pool):
-        model.eval()
-        torch.cat([forward(pool, rows).logits.float() for rows in batches(np.arange(len(pool)))]).cpu()
+    def _probabilities(self, split, rows=None):
+        rows = np.arange(SIZES[split]) if rows is None else rows
+        self._model.eval()
+        batches = np.split(rows, range(SCORING_BATCH, len(rows), SCORING_BATCH))
+        return torch.cat([self._forward(split, batch).logits for batch in batches]).float().sigmoid().cpu()
 
-    return fit, score
-
-
-def trained_logits(network, tokens, labels, precision):
-    """After three epochs without dropout, whose draws differ between devices."""
-    network = copy.deepcopy(network).to(device()).eval()
-    train(network, tokens, labels, precision, epochs=3)
-    with autocast(precision):
-        return map_batches(tokens, network)
-
-
-def errors_against_cpu(config, head, rng):
-    """Relative to what training changed, so that a step that did nothing would show as 1."""
-    torch.manual_seed(0)
-    network = Network(
-        transformers.AutoModel.from_config(config),
-        {"linear": FirstToken, "cnn": Convolutions}[head](config.hidden_size),
-        LABELS,
-    ).eval()
-    tokens, labels = random_texts(60, rng, median=40)
-    with patch("torch.cuda.is_available", return_value=False):
-        before, on_cpu = map_batches(tokens, network), trained_logits(network, tokens, labels, "fp32")
-    change = np.linalg.norm(on_cpu - before)
-    return {
-        precision: float(np.linalg.norm(trained_logits(network, tokens, labels, precision) - on_cpu) / change)
-        for precision in ("fp32", "auto")
-    }
+    def _forward(self, split, rows, **extra):
+        ids = torch.nn.utils.rnn.pad_sequence(
+            [self._ids[split][row] for row in rows], batch_first=True
+        ).cuda()
+        with torch.autocast("cuda", torch.bfloat16):
+            return self._model(input_ids=ids, attention_mask=ids > 0, **extra)
 
 
-def error_with_little_memory(rng):
-    """Real out-of-memory errors must split the batch and change nothing else."""
-    network = Network(transformers.BertModel(transformers.BertConfig()), FirstToken(768), LABELS).eval()
-    tokens, labels = random_texts(48, rng, median=480)
-    unlimited = trained_logits(network, tokens, labels, "fp32")
-    torch.cuda.empty_cache()
-    before = torch.cuda.memory_stats()["num_ooms"]
-    torch.cuda.set_per_process_memory_fraction(
-        (5e9 + torch.cuda.memory_reserved()) / torch.cuda.mem_get_info()[1]
+@contextmanager
+def watching_the_gpu():
+    """Yields a list that fills with the utilisation, in percent, and the gigabytes in use."""
+    pynvml.nvmlInit()
+    gpu, samples, ended = pynvml.nvmlDeviceGetHandleByIndex(0), [], threading.Event()
+
+    def sample():
+        while not ended.wait(0.25):
+            used = pynvml.nvmlDeviceGetMemoryInfo(gpu).used / 1e9
+            samples.append((pynvml.nvmlDeviceGetUtilizationRates(gpu).gpu, used))
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        ended.set()
+
+
+def show(side, trials, seconds, samples):
+    busy, used = np.array(samples).T
+    print(
+        f"{side}: {trials} trials in {seconds:.0f} s, {3600 * trials / seconds:.0f} an hour; "
+        f"GPU {busy.mean():.0f}% busy, {np.trim_zeros(busy).mean():.0f}% from its first work to its last; "
+        f"{used.max():.0f} GB",
+        flush=True,
     )
-    limited = trained_logits(network, tokens, labels, "fp32")
-    torch.cuda.set_per_process_memory_fraction(1.0)
-    assert torch.cuda.memory_stats()["num_ooms"] > before, "the limit was never hit"
-    return float(np.linalg.norm(limited - unlimited) / np.linalg.norm(unlimited))
+    return trials / seconds
 
 
 def main():
-    if not torch.cuda.is_available():
-        raise SystemExit("there is no CUDA device")
-    rng = np.random.default_rng(0)
-    print(torch.cuda.get_device_name(), "torch", torch.__version__, "transformers", transformers.__version__)
-    (training, labels), (pool, _) = random_texts(max(TRAINING_TEXTS), rng), random_texts(POOL_TEXTS, rng)
-    times = {}
-    for name, side in {
-        "ours": ours,
-        "plain bf16": lambda: plain(True),
-        "plain fp32": lambda: plain(False),
-    }.items():
-        times[name] = time_cases(*side(), training, labels, pool)
-        for case, taken in times[name].items():
-            print(f"{name:10} {case:20} {taken:6.2f} s ({taken / times['ours'][case]:.1f}x ours)", flush=True)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--set", nargs="+", default=[], help="as for `ral-ray run`")
+    arguments = parser.parse_args()
+    if torch.cuda.device_count() != 1:
+        raise SystemExit("this needs exactly one visible CUDA device")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with tempfile.TemporaryDirectory() as scratch:
+        write_inputs(folder := Path(scratch))
+        with watching_the_gpu() as samples:
+            seconds = our_seconds(folder, arguments.seeds, arguments.set)
+        ours = show("Ours", arguments.seeds * len(STRATEGIES), seconds, samples)
 
-    small = {"num_hidden_layers": 2, "vocab_size": 30_522, "pad_token_id": 0}
-    checks = [("bert", "linear", {"num_hidden_layers": 4}), ("bert", "cnn", small)]
-    checks += [(kind, "linear", small) for kind in ("distilbert", "roberta", "xlm-roberta", "electra")]
-    for kind, head, sizes in checks:
-        errors = errors_against_cpu(transformers.AutoConfig.for_model(kind, **sizes), head, rng)
-        print(f"{kind} with the {head} head, error against the CPU: {json.dumps(errors)}", flush=True)
-        assert errors["fp32"] < 0.01 and errors["auto"] < 0.1
-    error = error_with_little_memory(rng)
-    print(f"error with 5 GB of memory: {error:.2g}")
-    assert error < 0.01
+        loop = PlainLoop(folder)
+        loop.trial("random", budget=0)
+        with watching_the_gpu() as samples:
+            started = time.perf_counter()
+            for strategy in STRATEGIES:
+                loop.trial(strategy)
+            plain = show("Plain", len(STRATEGIES), time.perf_counter() - started, samples)
+    print(f"{ours / plain:.2f} times as many, on {torch.cuda.get_device_name()}, torch {torch.__version__}")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def with_own_usage(settings: Config) -> Config:
 
 
 def _pooling(source: str) -> str:
-    stored = _read(source, "1_Pooling/config.json")
+    stored = model_file(source, "1_Pooling/config.json")
     modes = [key.removeprefix("pooling_mode_") for key, value in stored.items() if value is True]
     return next(
         (own for mode, own in POOLINGS.items() if mode in (*modes, stored.get("pooling_mode"))), "mean"
@@ -45,7 +45,7 @@ def _pooling(source: str) -> str:
 
 
 def _prompt(source: str) -> str:
-    stored = _read(source, "config_sentence_transformers.json")
+    stored = model_file(source, "config_sentence_transformers.json")
     prompts = {name.lower(): prompt for name, prompt in (stored.get("prompts") or {}).items()}
     return (
         prompts.get("classification") or prompts.get((stored.get("default_prompt_name") or "").lower()) or ""
@@ -53,7 +53,7 @@ def _prompt(source: str) -> str:
 
 
 def _window(source: str) -> int:
-    return int(_read(source, "sentence_bert_config.json").get("max_seq_length") or 0)
+    return int(model_file(source, "sentence_bert_config.json").get("max_seq_length") or 0)
 
 
 @cache
@@ -67,7 +67,7 @@ def _download(model: str, commit: str, name: str) -> Path | None:
         return None
 
 
-def _read(source: str, name: str) -> dict[str, Any]:
+def model_file(source: str, name: str) -> dict[str, Any]:
     model, _ = split_source(source)
     path = Path(model, name) if is_folder(model) else _download(model, revision(source), name)
     return json.loads(path.read_bytes()) if path and path.is_file() else {}

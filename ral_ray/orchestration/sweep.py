@@ -3,18 +3,21 @@
 import contextlib
 import traceback
 from collections.abc import Iterator
+from functools import cached_property
 
 import ray
 
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.sweep import Job, Step, Sweep
+from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.actors import shared_actor
 from ral_ray.orchestration.cluster import connected, live_nodes, require_room, wait_for_workers
-from ral_ray.orchestration.demand import Node, expected_cost, placed, trial_demand, uses_gpus
+from ral_ray.orchestration.demand import Demand, Node, expected_cost, placed, trial_demand, uses_gpus
 from ral_ray.orchestration.encoding import fill_cache
 from ral_ray.orchestration.launcher import cluster_plan
 from ral_ray.orchestration.scheduling import run_trials
+from ral_ray.orchestration.sharing import least_free_gpu_memory, sharing_gpus
 from ral_ray.orchestration.trainable import Services
 from ral_ray.strategies.registry import plugins_of
 
@@ -39,7 +42,7 @@ class RaySweep(Sweep):
 
     def run_jobs(self, jobs: list[Job]) -> None:
         nodes = live_nodes() + self._later_nodes
-        demands = placed([trial_demand(self.resources, job.trial, nodes) for job in jobs], nodes)
+        demands = placed(self._demands([job.trial for job in jobs], nodes), nodes)
         require_room(demands, nodes)
         fill_cache([job.trial for job in jobs], self._services.datasets, self.resources, self.console.print)
         # Long trials start first, so that none is left to run alone at the end. Like follows like,
@@ -51,6 +54,17 @@ class RaySweep(Sweep):
         )
         if rest := [(job, demand) for job, demand in order if not self._trained_in_parallel(job, nodes)]:
             run_trials([job for job, _ in rest], self._services, [demand for _, demand in rest], self)
+
+    def _demands(self, trials: list[Trial], nodes: list[Node]) -> list[Demand]:
+        demands = [trial_demand(self.resources, trial, nodes) for trial in trials]
+        # Nobody knows the memory of a GPU that is yet to join.
+        if any(node.get("GPU") for node in self._later_nodes) or not any(each.total_gpus for each in demands):
+            return demands
+        return sharing_gpus(demands, trials, self.resources, nodes, self._free_gpu_memory)
+
+    @cached_property
+    def _free_gpu_memory(self) -> float:
+        return least_free_gpu_memory()
 
     def _trained_in_parallel(self, job: Job, nodes: list[Node]) -> bool:
         """Unless the config asks for several processes, a ceiling is left to Tune like any other trial."""

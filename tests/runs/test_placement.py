@@ -8,6 +8,7 @@ from small_runs import FINETUNE, Run, settings, trial
 from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.orchestration.demand import expected_cost, placed, trial_demand
 from ral_ray.orchestration.encoding import _needs
+from ral_ray.orchestration.sharing import sharing_gpus
 
 GB = 2**30
 ONE_GPU = {"CPU": 64, "GPU": 1}
@@ -83,3 +84,26 @@ def test_a_gpu_that_torch_cannot_use_stops_the_run(classifier, tmp_path):
         run = Run(tmp_path, config, RAY_ADDRESS=cluster.address).finish(status=1)
     assert run.log.splitlines()[-1].startswith("error: Ray assigned a GPU that torch cannot use")
     assert run.rounds_saved() == 0
+
+
+@pytest.mark.parametrize(
+    ("count", "node", "free", "resources", "share"),
+    [
+        (100, ONE_GPU, 80, {}, 0.125),
+        (3, ONE_GPU, 80, {}, 0.333),
+        (100, ONE_GPU, 5, {}, 0.5),
+        (100, ONE_GPU, 0, {}, 1),
+        (100, ONE_GPU, 80, {"trainer_gpus": 1}, 1),
+        (100, ONE_GPU, 80, {"max_concurrent": 2}, 0.5),
+        # Any smaller share would leave a GPU idle.
+        (7, {"CPU": 64, "GPU": 4}, 80, {}, 1),
+        (100, {"CPU": 8, "GPU": 4}, 80, {}, 0.5),
+        (100, {"CPU": 64, "GPU": 4, "memory": 17 * GB}, 80, {}, 0.5),
+    ],
+)
+def test_fine_tuning_trials_share_a_gpu_as_far_as_they_fit_and_fill_all(count, node, free, resources, share):
+    trials = [trial("random", classifier=FINETUNE)] * count + [trial("random")]
+    resources = ResourcesConfig(**resources)
+    demands = [trial_demand(resources, each, [node]) for each in trials]
+    shared = sharing_gpus(demands, trials, resources, [node, {"CPU": 1}], free * GB)
+    assert [each.total_gpus for each in shared] == [share] * count + [0]
