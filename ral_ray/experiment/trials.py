@@ -62,9 +62,12 @@ class Trial(Section):
     @property
     def policy_source(self) -> "Trial | None":
         """The trial of the same sweep whose final policy this one starts from."""
-        if (source := getattr(self.method.agent, "transfer_from", None)) is None:
+        dataset, strategy = (getattr(self.method.agent, key, None) for key in ("transfer_from", "learned_by"))
+        if not (dataset or strategy):
             return None
-        return self.model_copy(update={"dataset": source, "strategy": self.method.strategy})
+        source = {"dataset": dataset or self.dataset, "strategy": strategy or self.method.strategy}
+        # Seeds swap policies in pairs, so that adding seeds changes no trial's source.
+        return self.model_copy(update=source | {"seed": self.seed ^ bool(strategy)})
 
     @property
     def pinned_method(self) -> Method:
@@ -146,9 +149,16 @@ def model_key(section: dict[str, Any]) -> str:
 
 
 def _check_transfers(trials: list[Trial]) -> None:
-    sources = {trial.name for trial in trials if trial.policy_source is None}
+    sources = {
+        each.name for each in trials if hasattr(each.method.agent, "policy") and not each.policy_source
+    }
     for trial in trials:
         if (source := trial.policy_source) and source.name not in sources:
+            if source.seed != trial.seed:
+                raise UserError(
+                    f"agent.learned_by: {trial.name} starts from {source.name}, which the sweep must train "
+                    "from scratch; set it in a variant, and give seeds in pairs: 0 and 1, 2 and 3"
+                )
             raise UserError(
                 f"agent.transfer_from: set it in a variant, and include '{source.strategy}' "
                 f"and the dataset '{source.dataset}' in the sweep"

@@ -84,8 +84,9 @@ def check_search(experiment: Experiment) -> None:
     if experiment.data.max_validation == 0:
         raise UserError("search: it needs validation texts, and data.max_validation is 0")
     base = search_experiment(experiment, {}).method("candidate")
-    if base.episodes > 1 or not base.budget or getattr(base.agent, "transfer_from", None):
-        raise UserError("search: it needs a budget, one episode and no agent.transfer_from")
+    transfers = any(getattr(base.agent, key, None) for key in ("transfer_from", "learned_by"))
+    if base.episodes > 1 or not base.budget or transfers:
+        raise UserError("search: it needs a budget, one episode, and no agent.transfer_from or learned_by")
     read = dict.fromkeys(search.space, False)
     for key, value in extremes(experiment):
         if key.partition(".")[0] not in SEARCHABLE:

@@ -19,7 +19,7 @@ from ral_ray.features.encoders import check_encoder
 from ral_ray.orchestration.launcher import cluster_plan
 from ral_ray.reporting.console import results_table
 from ral_ray.reporting.publish import publish
-from ral_ray.strategies.registry import borrowed_keys
+from ral_ray.strategies.registry import borrowed_keys, strategy_class
 from ral_ray.util.plugins import is_plugin
 from ral_ray.util.process import keep_ray_on_loopback, sigterm_as_ctrl_c, silence_libraries
 
@@ -94,13 +94,15 @@ def _check_models(trials: list[Trial]) -> None:
 
 
 def _notes(trials: list[Trial], summary: CorpusSummary, corpus: Corpus) -> list[str]:
-    """What the classifiers of this corpus's trials chose, and leave unread."""
+    """What the classifiers of this corpus's trials chose and leave unread, and the strategies' remarks."""
     notes = [
         note
         for trial in {(trial.strategy, trial.cell_name): trial for trial in trials}.values()
         for given, chosen in zip(trial.method.classifiers, trial.pinned_method.classifiers, strict=True)
         for note in describe(given, chosen, summary.language, corpus.splits["pool"].texts)
     ]
+    methods = {(trial.strategy, trial.cell_name): trial.method for trial in trials}.values()
+    notes += [note for method in methods for note in strategy_class(method.strategy).remarks(method)]
     return list(dict.fromkeys(notes))
 
 

@@ -45,7 +45,7 @@ class LearningAgent(QueryStrategy):
 
     def start_from(self, content: bytes) -> None:
         """Refuses a policy whose inputs mean something else than this agent's."""
-        source = self.settings.policy or f"the policy learned on {self.settings.transfer_from}"
+        source = self.settings.policy or "the transferred policy"
         try:
             policy = load(content)
             saved = json.loads(policy["description"].tobytes())

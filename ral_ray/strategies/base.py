@@ -88,6 +88,11 @@ class QueryStrategy(ABC):
     def ranker_names(cls, settings: Any) -> list[str]:
         return getattr(settings, "rankers", [])
 
+    @classmethod
+    def remarks(cls, method: Method) -> list[str]:
+        """What a user should know before a run with these settings."""
+        return []
+
     @abstractmethod
     def select(self, state: LearnerState) -> Selection:
         """At least one candidate, and at most `state.count`."""

@@ -60,7 +60,8 @@ class Dqn:
 
     @property
     def epsilon(self) -> float:
-        settings = self._settings
+        if (settings := self._settings).greedy:
+            return 0.0
         return float(
             np.interp(
                 self._steps, [0, settings.epsilon_steps], [settings.epsilon_start, settings.epsilon_end]
@@ -84,11 +85,21 @@ class Dqn:
                 self._steps += 1
                 if sum(actions) == most:
                     break
-        self._replay.add_steps(states[: len(actions)], np.array(actions))
+        if not self._settings.greedy:
+            self._replay.add_steps(states[: len(actions)], np.array(actions))
         return np.array(actions, bool)
+
+    def advantages(self, states: Floats, budget_left: int, budget: int) -> Floats:
+        """What accepting each text is worth, over skipping it."""
+        states = states.copy()
+        states[:, BUDGET_COLUMN] = budget_left / budget
+        with one_thread():
+            return np.diff(self.q_values(states))[:, 0]
 
     def learn(self, reward: float, ends_episode: bool, rng: np.random.Generator) -> dict[str, float]:
         """Rewards the steps since the last call, and takes a gradient step for each. Returns diagnostics."""
+        if self._settings.greedy:
+            return {"epsilon": self.epsilon}
         steps = self._replay.add_reward(reward, ends_episode, self._settings.memory)
         with one_thread():
             diagnostics = {"epsilon": self.epsilon}

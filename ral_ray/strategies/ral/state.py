@@ -1,9 +1,10 @@
 """The agent's settings (Table 3 of the 2023 paper) and state (section 3.2), whose features lie in [0, 1]."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from ral_ray.classifiers.trainer import Fit
 from ral_ray.config.section import Share
@@ -21,6 +22,20 @@ class DqnSettings(NetworkSettings):
     epsilon_start: Share = Field(1.0, description="First chance of a random action")
     epsilon_end: float = Field(0.2, gt=0, le=1, description="Last chance of a random action")
     epsilon_steps: PositiveInt = Field(2500, description="Steps from the first chance to the last")
+    greedy: bool = Field(False, description="Follow the starting policy, with no exploration or learning")
+    learned_by: str | None = Field(
+        None, description="Start from the policy that this strategy or variant learned with another seed"
+    )
+
+    @property
+    def has_starting_policy(self) -> bool:
+        return bool(self.policy or self.transfer_from or self.learned_by)
+
+    @model_validator(mode="after")
+    def _greedy_has_a_policy(self) -> Self:
+        if self.greedy and not self.has_starting_policy:
+            raise ValueError("greedy needs a policy to follow: set learned_by, transfer_from or policy")
+        return self
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 from ral_ray.config.section import Distinct
+from ral_ray.config.trial import Method
 from ral_ray.errors import UserError
 from ral_ray.strategies.agent import LearningAgent
 from ral_ray.strategies.base import LearnerState, Outcome, QueryStrategy, Selection, StrategyContext
@@ -66,10 +67,7 @@ class CoinFlip(QueryStrategy):
         seen = 0
         while True:
             window = self._next_window(state, accepted)
-            states = window_states(
-                self._history, np.hstack([ranks[window], *self._more_features(state, window)])
-            )
-            left = state.budget_left - len(accepted)
+            states, left = self._states(state, ranks, window), state.budget_left - len(accepted)
             actions = self.agent.act(states, left, state.budget, most - len(accepted), self._stream("act"))
             accepted = np.concatenate([accepted, window[: len(actions)][actions]])
             self.queue = self.queue[len(actions) :]
@@ -77,6 +75,8 @@ class CoinFlip(QueryStrategy):
             self.windows += 1
             if len(accepted) >= (most if by_labels else 1):
                 return Selection(accepted, seen)
+            if seen >= len(state.candidates) and len(rest := self._forced(state, ranks, accepted)):
+                return Selection(np.concatenate([accepted, rest[: most - len(accepted)]]), seen)
             if not by_labels:
                 self.agent.learn(0.0, False, self._stream("learn"))
                 self._history = self._history.after_empty_window()
@@ -116,8 +116,15 @@ class CoinFlip(QueryStrategy):
             self.queue = np.concatenate([self.queue, self._stream("reshuffle").permutation(skipped)])
         return self.queue[: self.settings.window]
 
+    def _states(self, state: LearnerState, ranks: Floats, rows: Rows) -> Floats:
+        return window_states(self._history, np.hstack([ranks[rows], *self._more_features(state, rows)]))
+
     def _more_features(self, state: LearnerState, window: Rows) -> list[Floats]:
         return []
+
+    def _forced(self, state: LearnerState, ranks: Floats, accepted: Rows) -> Rows:
+        """The texts with which to fill a batch, best first, if a whole pass over the pool has not."""
+        return accepted[:0]
 
     def _stream(self, name: str) -> np.random.Generator:
         return stream(self.context.seed, "agent", name, self.windows)
@@ -127,12 +134,25 @@ class RalWithoutRankers(CoinFlip, LearningAgent):
     class Settings(CoinFlip.Settings, DqnSettings):
         class_predictions: bool = Field(False, description="Add each label's probability to the state")
 
+    agent: "Dqn"
     extra_features: ClassVar[tuple[str, ...]] = ()  # names the columns that `features` returns
 
     def __init__(self, context: StrategyContext) -> None:
         super().__init__(context)
         width = len(self.feature_names())
         self.agent = context.executor.spawn("agent", _new_dqn, self.settings, width, context.seed)
+
+    @classmethod
+    def remarks(cls, method: Method) -> list[str]:
+        agent = cls.Settings.model_validate(method.agent.model_dump())
+        steps = 2 * method.budget * method.episodes  # a coin accepts every other text
+        if agent.has_starting_policy or not 0 < steps < agent.epsilon_steps:
+            return []
+        return [
+            f"{method.strategy} will end after about {steps:,} of its {agent.epsilon_steps:,} steps of "
+            "exploration, so its scores say little about its policy; raise episodes, or lower "
+            "agent.epsilon_steps"
+        ]
 
     def features(self, state: LearnerState, rows: Rows) -> Floats:
         """More of the state: rows x `extra_features`, best kept between 0 and 1."""
@@ -156,6 +176,16 @@ class RalWithoutRankers(CoinFlip, LearningAgent):
             if self.settings.class_predictions
             else [extra]
         )
+
+    def _forced(self, state: LearnerState, ranks: Floats, accepted: Rows) -> Rows:
+        """Without exploration, a policy that skips everything would never end its round."""
+        if not self.settings.greedy:
+            return accepted[:0]
+        rows = state.candidates[~np.isin(state.candidates, accepted)]
+        states, left = self._states(state, ranks, rows), state.budget_left - len(accepted)
+        rows = rows[np.argsort(-self.agent.advantages(states, left, state.budget), kind="stable")]
+        self.queue = self.queue[:0]  # it may hold some of these
+        return rows
 
 
 class Ral(RalWithoutRankers):
