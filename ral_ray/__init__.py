@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ral_ray.campaign.status import Status
     from ral_ray.campaign.submission import Receipt
     from ral_ray.errors import UserError
+    from ral_ray.exported.evaluation import Evaluation, evaluate_file
     from ral_ray.exported.from_trial import export_trial
     from ral_ray.exported.model import Model, Prediction
     from ral_ray.exported.prediction_files import predict_file
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Batch",
     "Campaign",
+    "Evaluation",
     "Intake",
     "Model",
     "Prediction",
@@ -29,6 +31,7 @@ __all__ = [
     "Results",
     "Status",
     "UserError",
+    "evaluate_file",
     "export_trial",
     "load",
     "predict_file",
@@ -37,6 +40,7 @@ __all__ = [
 
 _MODULES = {
     **dict.fromkeys(("Batch", "Campaign"), "campaign.campaign"),
+    **dict.fromkeys(("Evaluation", "evaluate_file"), "exported.evaluation"),
     **dict.fromkeys(("Model", "Prediction"), "exported.model"),
     "Intake": "campaign.intake",
     "Receipt": "campaign.submission",

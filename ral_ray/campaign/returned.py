@@ -152,7 +152,11 @@ class _Reader:
         """The text is a check on the id: spreadsheets make 7 of 007, and many campaigns have a `row-1`."""
         record, written = self._record, spellings(cell.strip()) if isinstance(cell, str) else []
         printable = text_id.encode(errors="replace").decode()
-        numbers = [number for spelling in spellings(printable) if (number := record.number_of_id(spelling))]
+        # pandas writes 7 as 7.0, and Excel does the reverse. The text has to confirm such an id.
+        retyped = [printable.removesuffix(".0"), f"{printable}.0"] if any(written) else []
+        numbers = [
+            number for key in (*spellings(printable), *retyped) if (number := record.number_of_id(key))
+        ]
         for text in record.texts(numbers):
             if not any(written) or not self._as_saved(text.text).isdisjoint(map(normalised, written)):
                 return text.number

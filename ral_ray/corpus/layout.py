@@ -65,6 +65,12 @@ def split_files(path: Path) -> dict[SplitName, list[Path]]:
             f"{path}: no file here is named train, validation or test; give one file, "
             "name them so, or put text files in a folder for each label"
         )
+    # Otherwise a held-out split would be read in place of the training data.
+    if "pool" not in found and (unnamed := [f for f in files if not any(f in own for own in found.values())]):
+        raise UserError(
+            f"{path}: no file here is named train; give that name to one of "
+            f"{examples([file.name for file in unnamed])}, or give a single file"
+        )
     return {split: _one_file_or_shards(candidates) for split, candidates in found.items()}
 
 

@@ -12,6 +12,7 @@ from ral_ray.corpus.corpus import Corpus, Split, SplitName
 from ral_ray.corpus.reader import Reader
 from ral_ray.corpus.rows import SPLITS, RecordTable, gather
 from ral_ray.corpus.settings import READERS, DataConfig, DatasetConfig, locate
+from ral_ray.corpus.spellings import with_one_spelling
 from ral_ray.corpus.tables.symptoms import suspicious_labels
 from ral_ray.corpus.wording import counted
 from ral_ray.errors import UserError
@@ -50,7 +51,9 @@ def _choose_reader(path: Path, dataset: DatasetConfig) -> Reader:
 def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
     reader = open_reader(dataset, data)
     rows = gather(reader)
-    problems = list(reader.problems)
+    problems, names = list(reader.problems), reader.label_names()
+    if dataset.similar_labels == "join":
+        rows = with_one_spelling(rows, names, problems)
     usable = usable_rows(rows, problems)
     ids = unique_ids(rows.ids, usable, problems)
 
@@ -75,8 +78,7 @@ def load_corpus(dataset: DatasetConfig, data: DataConfig) -> Corpus:
             problems.append(f"The {name} split is empty.")
 
     keys = [rows.label_keys[column] for column in columns]
-    problems += suspicious_labels(keys, labels.nnz)
-    names = reader.label_names()
+    problems += suspicious_labels(keys)
     return Corpus(
         dataset.name, keys, [names.get(key) or key for key in keys], splits, problems, reader.source
     )

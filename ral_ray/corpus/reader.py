@@ -83,7 +83,7 @@ def read_label_names(file: Path, encoding: str) -> dict[str, str]:
             str(key): name.get("label") if isinstance(name, dict) else name for key, name in entries.items()
         }
         if all(name is None or isinstance(name, str) for name in names.values()):
-            return {key.strip(): name.strip() for key, name in names.items() if name}
+            return {key.strip(): (name or "").strip() for key, name in names.items()}
     raise UserError(f'{file}: expected a name for each label, as in {{"acq": "Acquisitions"}}')
 
 

@@ -92,6 +92,9 @@ class DatasetConfig(Section):
         None,
         description="For rows with the same text and other labels: join the labels, or keep the first row",
     )
+    similar_labels: Literal["join", "keep"] = Field(
+        "join", description="Whether labels that differ only in case, a full stop or `.0` are one label"
+    )
 
     @property
     def is_on_hub(self) -> bool:

@@ -9,8 +9,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from ral_ray.corpus.load import dataset_at, open_reader
+from ral_ray.corpus.readers.table import TableReader
 from ral_ray.corpus.rows import gather
 from ral_ray.corpus.settings import DataConfig
+from ral_ray.corpus.spellings import with_one_spelling
+from ral_ray.corpus.tables.symptoms import KEEP, separator_advice
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
 from ral_ray.features.shards import SHARD_SIZE
@@ -93,8 +96,15 @@ def evaluate_file(
 ) -> tuple[Evaluation, list[str]]:
     """Scores the labelled rows of a file, or of a dataset's test split. Also returns notes on the file."""
     reader = open_reader(dataset_at(file, settings), DataConfig())
+    if isinstance(reader, TableReader) and reader.label_lists:
+        reader.label_lists.known = set(model.labels)
     rows = gather(reader)
     notes, split = list(reader.notes), rows.by_split.get("test", np.arange(len(rows.ids)))
+    if reader.dataset.similar_labels == "join":
+        rows = with_one_spelling(rows, model.labels, notes)
+    for key in set(rows.label_keys).difference(model.labels) if not reader.dataset.label_separator else ():
+        if advice := separator_advice(key, model.labels):
+            raise UserError(f"{file}: {examples([key])} is none of the model's labels{advice}; {KEEP}")
     if "test" in rows.by_split:
         notes.append("Scored the test split alone.")
     chosen = split[rows.is_labelled[split]]

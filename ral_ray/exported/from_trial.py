@@ -34,7 +34,10 @@ def export_trial(
     if chosen.dataset not in datasets:
         raise UserError(f"the run's last config lacks '{chosen.dataset}'; run it again with that dataset")
     data = chosen.data(experiment.data).model_copy(update={"root": str(data_root)} if data_root else {})
-    corpus = load_corpus(datasets[chosen.dataset], data)
+    dataset = datasets[chosen.dataset]
+    if "similar_labels" not in dataset.model_fields_set:  # 0.1.0 took each spelling for a label
+        dataset = dataset.model_copy(update={"similar_labels": "keep"})
+    corpus = load_corpus(dataset, data)
     if summarise(corpus).fingerprint != manifest.corpora[chosen.corpus].fingerprint:
         raise UserError(
             f"'{chosen.dataset}' has changed since the run; give --data-root with the data as it was"

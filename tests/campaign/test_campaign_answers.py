@@ -114,6 +114,17 @@ def test_a_bad_row_is_named_and_nothing_is_applied(campaign, tmp_path, row, mess
     assert dump(campaign) == before
 
 
+@pytest.mark.parametrize(("own", "returned"), [("7", "7.0"), ("7.0", "7")])
+def test_an_id_retyped_as_a_number_is_found_by_its_text(tmp_path, own, returned):
+    campaign = start(tmp_path, [{"id": own, "text": "it leaks"}, {"id": "8", "text": "it hums"}])
+    (file := tmp_path / "back.csv").write_text(f"id,labels\n{returned},leak\n")
+    with pytest.raises(UserError, match="unknown id"):
+        campaign.submit(file)
+    file.write_text(f"id,text,labels\n{returned},it leaks,leak\n")
+    campaign.submit(file)
+    assert answers_of(campaign) == {own: ["leak"]}
+
+
 def test_a_file_saved_another_way_gives_the_same_answers(campaign, tmp_path):
     content = "\ufeffBatch 1;\r\n\r\n Labels ; ID \r\n pump | leak ; 007 \r\n;\r\n[];008\r\n"
     (file := tmp_path / "back.csv").write_bytes(content.encode())

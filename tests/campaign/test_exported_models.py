@@ -22,7 +22,7 @@ from small_campaigns import (
 )
 from small_runs import FINETUNE, settings, small_bert
 
-from ral_ray import Model, UserError, export_trial, predict_file
+from ral_ray import Model, UserError, evaluate_file, export_trial, predict_file
 from ral_ray.campaign.folder import CampaignFolder
 from ral_ray.cli import main
 from ral_ray.corpus.load import load_corpus
@@ -139,6 +139,16 @@ def test_evaluate_scores_a_labelled_file_and_names_what_it_leaves_out(exported, 
     found = json.loads(printed.out)["labels"]
     assert (found["leak"]["recall"]["value"], found["pump"]["precision"]["value"]) == (4 / 5, 2 / 3)
     assert "'rust'" in printed.err and "1 row with no answer" in printed.err
+
+
+def test_evaluate_reads_labels_as_the_model_spells_them(exported, tmp_path):
+    (file := tmp_path / "gold.csv").write_text(
+        "text,labels\nleak water,Leak\nleak water and loud noise,leak/noise\n"
+    )
+    with pytest.raises(UserError, match="label_separator=/"):
+        evaluate_file(Model(exported), file)
+    found, _ = evaluate_file(Model(exported), file, label_separator="/")
+    assert (found.labels["leak"].examples, found.labels["noise"].examples) == (2, 1)
 
 
 def test_a_newer_or_damaged_model_is_refused(exported, tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ral_ray.corpus.load import load_corpus
@@ -188,3 +190,46 @@ def test_yelp_files_with_no_business_in_common_say_so(tmp_path):
         "review.json": lines({"review_id": "r", "business_id": "other", "text": "Good"}),
     }
     assert "No `business_id` of review.json is in the file" in " ".join(load(tmp_path, files).problems)
+
+
+def test_two_spellings_that_labels_json_lists_stay_apart(tmp_path):
+    files = {
+        "train.csv": "text,labels\na,US\nb,us\nc,PUMP\n",
+        "labels.json": '{"US": "", "us": "", "Pump": ""}',
+    }
+    assert load(tmp_path, files).label_keys == ["Pump", "US", "us"]
+
+
+def test_a_held_out_split_is_not_read_in_place_of_unnamed_training_data(tmp_path):
+    with pytest.raises(UserError, match=r"no file here is named train.*'all\.csv'"):
+        load(tmp_path, dict.fromkeys(["all.csv", "test.csv"], "text,labels\na,x\n"))
+
+
+def test_a_label_s_folder_may_have_the_name_of_a_split(tmp_path):
+    assert load(tmp_path, {"training/1.txt": "a", "leak/2.txt": "b"}).label_keys == ["leak", "training"]
+
+
+def test_four_numbered_classes_alone_are_not_ag_news(tmp_path):
+    with pytest.raises(UserError, match="no text column"):
+        load(tmp_path, {"a.csv": "1,Pump,it leaks at the seal\n2,Fan,it hums all day long\n"})
+
+
+@pytest.mark.parametrize(("meaning", "texts"), [(None, ["a", "b"]), ("unlabelled", ["a"])])
+def test_a_fasttext_line_without_a_label_is_read_like_a_blank_cell(tmp_path, meaning, texts):
+    corpus = load(tmp_path, {"a.txt": "__label__x a\nb\n"}, blank_labels=meaning)
+    assert [text for _, text, _ in rows(corpus)] == texts
+
+
+def test_nan_in_parquet_is_not_labelled(tmp_path):
+    pq.write_table(pa.table({"text": ["a", "b"], "label": [3.0, float("nan")]}), tmp_path / "a.parquet")
+    assert rows(load(tmp_path, {})) == [("row-1", "a", ["3"])]
+
+
+@pytest.mark.parametrize("line_end", ["\n", " \r\n", "\n\n"])
+def test_the_ontology_is_read_whatever_its_white_space(tmp_path, line_end):
+    terms = ["[Term]\nid: HP:0000118\nname: Root"] + [
+        f'[Term]\nid: HP:{n}\nname: Term {n}\ndef: "Level {n}." []\nis_a: HP:{n - 1 or "0000118"}'
+        for n in range(1, 5)
+    ]
+    corpus = load(tmp_path, {"hp.obo": "\n\n".join(terms).replace("\n", line_end)}, format="hpo")
+    assert [(key, labels) for key, _, labels in rows(corpus)] == [("HP:4", ["HP:3"])]

@@ -566,9 +566,63 @@ def test_a_short_remark_does_not_displace_the_summary(load):
         load(table(["title", "summary", "comment", "tags"], rows))
 
 
-def test_lists_that_never_recur_are_reported(load):
-    corpus = load(table(["text", "tags"], [[f"text {n}", f"a{n} b{n}"] for n in range(12)]))
-    assert corpus.problems[0].startswith("Few labels recur ('a0 b0', ")
+@pytest.mark.parametrize("joint", [" ", "/", " & ", "+"])
+@pytest.mark.parametrize("least", [1, 2])
+def test_lists_that_never_recur_need_a_choice(load, joint, least):
+    truth = {f"text {n}": [f"a{n}", f"b{n}"][: max(least, n % 3)] for n in range(12)}
+    content = table(["text", "tags"], [[text, joint.join(labels)] for text, labels in truth.items()])
+    split, whole = (meaning(load(content, *typed)) for typed in advice(load, content))
+    assert split == truth
+    assert whole == {text: [joint.join(labels)] for text, labels in truth.items()}
+
+
+def test_names_of_several_words_that_recur_are_labels(load):
+    truth = {f"text {n}": [["Lost card", "Card not working", "Refund"][n % 3]] for n in range(12)}
+    assert (
+        meaning(load(table(["text", "tags"], [[text, *labels] for text, labels in truth.items()]))) == truth
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "joined"),
+    [
+        (["pump", "Pump", "pump.|leak", "pump|PUMP"], [["pump"], ["pump"], ["leak", "pump"], ["pump"]]),
+        (["3.0", "3", "4.0"], [["3"], ["3"], ["4"]]),
+        (["3.0", "3", "3.1"], [["3.0"], ["3"], ["3.1"]]),
+    ],
+)
+def test_the_spellings_of_a_label_are_joined_unless_they_are_to_be_kept(load, cells, joined):
+    content = table(["text", "tags"], [[f"text {n}", cell] for n, cell in enumerate(cells)])
+    assert [labels for _, labels in sorted(meaning(load(content)).items())] == joined
+    assert load(content, "similar_labels=keep").label_keys == sorted(set("|".join(cells).split("|")))
+
+
+def test_a_table_whose_labels_stop_partway_needs_a_choice(load):
+    content = spelled("|".join) + "".join(f"later {n},\n" for n in range(12))
+    unlabelled, none = (meaning(load(content, *typed)) for typed in advice(load, content))
+    assert unlabelled == TRUTH
+    assert none == TRUTH | {f"later {n}": [] for n in range(12)}
+
+
+def test_a_blank_cell_beside_a_spelt_out_none_needs_a_choice(load):
+    content = spelled("|".join) + "thanks,(none)\nlater,\n"
+    assert meaning(load(content, *advice(load, content)[0])) == TRUTH | {"thanks": []}
+
+
+def test_blank_cells_all_through_a_sparse_table_mean_no_label(load):
+    rows = [[f"text {n}", "leak" * (n % 20 == 0)] for n in range(200)]
+    assert len(meaning(load(table(["text", "tags"], rows)))) == 200
+
+
+def test_a_second_column_as_long_as_the_text_needs_a_choice(load):
+    content = table(["body", "message", "tags"], [[text, f"and {text}", "x"] for text in TRUTH])
+    both, alone = (meaning(load(content, *typed)) for typed in advice(load, content))
+    assert set(alone) == set(TRUTH) and all(text.count("dish") == 2 for text in both)
+
+
+def test_a_markdown_fence_is_no_row(load):
+    with pytest.raises(UserError, match="line 1: a Markdown code fence"):
+        load(f"```csv\n{spelled('|'.join)}```\n")
 
 
 def test_a_column_of_remarks_is_no_label(load):

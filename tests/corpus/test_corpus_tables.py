@@ -160,7 +160,7 @@ def test_a_bad_file_gives_one_line_with_its_name_and_the_cause(tmp_path, name):
 @pytest.mark.parametrize(
     ("content", "problem"),
     [
-        ("text,labels\nt,Red\nu,red\n", "differ only in case or a full stop ('Red', 'red')"),
+        ("text,labels\nt,Red\nu,red\n", "Read 1 label ('red') as 'Red'"),
         ("text,labels\nt,a\nu,b\nv,a b\n", "joined by spaces ('a b')"),
         ("text,category,a,b\nt,news,1,0\n", "from 'category' and not 'a', 'b'"),
         ("text,a,b\nt,1,0\nu,1,\n", "blank cells"),

@@ -21,10 +21,10 @@ class AgNewsReader(Reader):
     fields = "AG News: text from title and description, labels from the class number"
 
     def recognises(self) -> bool:
-        if self._is_headerless():
-            return True
         if not NEWS_SIGNS.search(self.head()):
             return False
+        if self._is_headerless():
+            return True
         table = Table(self.first_file(), self.dataset)
         columns = _columns(table)
         return bool(columns) and all(str(row.get(columns[0])).strip() in CLASSES for row in table.sample)

@@ -10,6 +10,7 @@ from ral_ray.corpus.settings import split_suffix
 from ral_ray.corpus.tables.cells import as_label
 from ral_ray.corpus.tables.grids import DELIMITERS, HEADER_SEARCH_ROWS
 from ral_ray.corpus.tables.names import USUAL_NAMES, plain
+from ral_ray.corpus.wording import counted
 
 LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
@@ -22,9 +23,18 @@ class FastTextReader(Reader):
         return bool(lines) and 2 * sum(LABEL.search(line) is not None for line in lines) >= len(lines)
 
     def read(self, file: Path) -> Iterator[Record]:
+        meaning, bare = self.dataset.blank_labels, 0
         with open_text(file, self.dataset.encoding) as text:
             for line in filter(str.strip, lines_of(text, file)):
-                yield Record("", LABEL.sub("", line).strip(), list(map(as_label, LABEL.findall(line))))
+                labels = list(map(as_label, LABEL.findall(line)))
+                bare += not labels
+                is_labelled = labels or meaning != "unlabelled"
+                yield Record("", LABEL.sub("", line).strip(), labels if is_labelled else None)
+        if bare and meaning is None:
+            self.problems.append(
+                f"Read {counted(bare, 'line')} of {file.name} without a __label__ as no label applying; "
+                "`blank_labels` sets this."
+            )
 
 
 class LinesReader(Reader):

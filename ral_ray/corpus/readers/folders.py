@@ -44,7 +44,9 @@ class FoldersReader(Reader):
         splits = {
             SPLIT_WORDS[f.name.lower()]: f for f in _visible(self.path, "*/") if f.name.lower() in SPLIT_WORDS
         }
-        roots: dict[SplitName, Path] = splits or {"pool": self.path}
+        # A folder such as `training` that holds the texts itself is a label.
+        has_splits = any(_visible(folder, "*/") for folder in splits.values())
+        roots: dict[SplitName, Path] = splits if has_splits else {"pool": self.path}
         found = {split: list(filter(_is_text, _visible(root, "*/*"))) for split, root in roots.items()}
         return {split: files for split, files in found.items() if files}
 

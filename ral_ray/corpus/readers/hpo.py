@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ral_ray.corpus.files import open_text
 from ral_ray.corpus.reader import Reader, Record
+from ral_ray.errors import UserError
 
 PHENOTYPIC_ABNORMALITY = "HP:0000118"
 
@@ -23,7 +24,7 @@ class HpoReader(Reader):
     label_depth = 3
 
     def recognises(self) -> bool:
-        return self.path.name == "hp.obo"
+        return self.path.name.lower() == "hp.obo"
 
     def read(self, file: Path) -> Iterator[Record]:
         # A term can lie at several depths. Any path of the right length makes it a label.
@@ -46,7 +47,7 @@ class HpoReader(Reader):
     @cached_property
     def _terms(self) -> dict[str, Term]:
         with open_text(self.first_file(), "utf-8") as text:
-            stanzas = text.read().split("\n\n")
+            stanzas = re.split(r"\n(?=\[\w+]\n)", "\n".join(filter(None, map(str.strip, text))))
         terms = {}
         for stanza in stanzas:
             heading = re.match(r"\[Term\]\nid: (\S+)\nname: (.+)", stanza)
@@ -54,6 +55,8 @@ class HpoReader(Reader):
                 quoted = re.search(r'\ndef: "((?:[^"\\]+|\\.)*+)"', stanza)
                 definition = re.sub(r"\\(.)", _unescape, quoted[1]) if quoted else ""
                 terms[heading[1]] = Term(heading[2], definition, re.findall(r"\nis_a: (\S+)", stanza))
+        if PHENOTYPIC_ABNORMALITY not in terms:
+            raise UserError(f"{self.path}: found no term {PHENOTYPIC_ABNORMALITY}; is this the whole hp.obo?")
         return terms
 
 

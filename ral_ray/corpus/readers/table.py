@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 
 from ral_ray.corpus.corpus import SplitName
@@ -15,7 +16,7 @@ from ral_ray.corpus.tables.columns import Roles
 from ral_ray.corpus.tables.exports import Export, as_meant, unopened
 from ral_ray.corpus.tables.marks import LabelsOf, from_marks
 from ral_ray.corpus.tables.names import ANNOTATOR_NAMES, SPLIT_NAMES
-from ral_ray.corpus.tables.symptoms import MISSING_VALUES, Labellings, hash_separator, junk
+from ral_ray.corpus.tables.symptoms import MISSING_VALUES, Blanks, Labellings, hash_separator, junk
 from ral_ray.corpus.tables.table import Row, Table
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
@@ -76,17 +77,24 @@ class TableReader(Reader):
                 if not {*earlier.texts, *earlier.lists, *earlier.marks}.isdisjoint(roles.others):
                     raise CellError("the keys change here; set `columns.text` and `columns.labels`")
                 convert = self._conversion(roles, split_column)
-            return convert(row)
+            found = convert(row)
+            if found.labels is not None and not roles.verdicts:
+                cells = map(row.get, roles.lists or roles.marks)
+                blanks.add(found.labels, not found.labels and (is_doccano or all(map(is_blank, cells))))
+            return found
 
-        records = table.map(record)
-        # Some of doccano's exports have only these three columns.
-        may_be_unfinished = known == {"id", "text", "label"} and self.dataset.blank_labels is None
-        yield from _refusing_an_empty_tail(records, file) if may_be_unfinished else records
+        # Some of doccano's exports have only these three columns, and `[]` for a text that nobody opened.
+        blanks, is_doccano = Blanks(), known == {"id", "text", "label"}
+        yield from table.map(record)
+        has_own_meaning = isinstance(table, Export) and table.tool
+        if self.dataset.blank_labels is None and blanks.look_unanswered and not has_own_meaning:
+            raise unopened(file, blanks.count, blanks.rows)
         self._conclude(roles, has_labels=parser is not None)
 
     def _conclude(self, roles: Roles, has_labels: bool) -> None:
         table = roles.table
-        if self.expects_labels and roles.lists and not self.dataset.label_separator:
+        are_known = self.label_lists and self.label_lists.known.issuperset(chain(*self._labellings))
+        if self.expects_labels and roles.lists and not self.dataset.label_separator and not are_known:
             has_commas = any(map(_is_bare_list, table.cells(roles.lists[0])))
             if symptom := junk(self._labellings, roles.lists[0], has_commas):
                 raise UserError(f"{table.file}, column {examples(roles.lists)}: {symptom}")
@@ -153,7 +161,8 @@ class TableReader(Reader):
         def labels_of(row: Row) -> list[str] | None:
             labels, is_null, is_filled = None, True, False
             for column in columns:
-                cell = row.get(column)
+                if (cell := row.get(column)) != cell:  # NaN, which Parquet keeps apart from null
+                    cell = None
                 is_null = is_null and cell is None
                 if cell.strip() not in blanks if isinstance(cell, str) else cell is not None:
                     is_filled = True
@@ -197,17 +206,6 @@ class TableReader(Reader):
             f"{'it rejects one' if is_closed else f'it rejects all of {examples(sorted(every), 6)}'}."
         )
         return judged
-
-
-def _refusing_an_empty_tail(records: Iterator[Record], file: Path) -> Iterator[Record]:
-    count = empty = tail = 0
-    for record in records:
-        is_empty = record.labels == []
-        count, empty, tail = count + 1, empty + is_empty, (tail + 1) * is_empty
-        yield record
-    # Far longer than the gaps among the labelled rows would explain.
-    if count > tail >= 10 * (1 + empty - tail):
-        raise unopened(file, empty, count)
 
 
 def _has_names(row: Row, lists: list[str]) -> bool:

@@ -91,10 +91,10 @@ class Roles:
             body = alike
         self.texts = self.titles + self.table.with_copies(body)
         left = [column for column in prose if column not in self.texts]
-        # Beside sentences, a title, a file name or a short remark is seldom all the text.
+        # Beside longer sentences, or as long ones that are named like a text, this is seldom all the text.
         words = sum(map(self._words, body))
         filled = [column for column in left if 4 * len(self.table.cells(column)) > len(self.table.sample)]
-        is_doubtful = any(words <= 1.5 or (c in alike and self._words(c) > 2 * words) for c in filled)
+        is_doubtful = any(words <= 1.5 or self._words(c) > (0.8 if c in alike else 2) * words for c in filled)
         if not self.texts or (is_doubtful and not is_outright):
             raise UserError(f"{self.table.file}: {self._no_text(left)}")
         named = self._free((*names.TITLE_NAMES, *names.TEXT_NAMES, *names.OTHER_TEXT_NAMES))
@@ -104,9 +104,10 @@ class Roles:
         wanted = [*self.texts, *prose][:4]
         advice = setting("columns.text", wanted if wanted[1:] else wanted[0]) if wanted else "`columns.text`"
         if self.texts:
+            alone = setting("columns.text", self.texts if self.texts[1:] else self.texts[0])
             return (
                 f"{examples(prose)} may be text as well as {examples(self.texts)}; "
-                f"name the columns to read, as in {advice}"
+                f"name the columns to read, as in {advice} or {alone}"
             )
         columns = self.table.columns
         shown = f"no text column among {examples(columns, 12)}"

@@ -40,6 +40,8 @@ class Header(NamedTuple):
 def delimited_rows(file: Path, dataset: DatasetConfig) -> NumberedRows:
     with open_text(file, dataset.encoding) as text:
         top = list(islice(lines_of(text, file), HEADER_SEARCH_ROWS))
+    if top and top[0].startswith("```"):  # The closing one would be read as a row.
+        raise UserError(f"{file}, line 1: a Markdown code fence; delete it, and the one at the end")
     headers = {mark: _best_header(csv.reader(top, **_dialect(dataset, mark)), dataset) for mark in DELIMITERS}
     delimiter = max(headers, key=headers.__getitem__)
     return _named(delimited_cells(file, dataset, delimiter), headers[delimiter], file, dataset)

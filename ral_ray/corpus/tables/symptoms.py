@@ -1,9 +1,9 @@
-"""Signs that label cells were cut in the wrong places, whatever their spelling."""
+"""Signs that label cells were misread: cut in the wrong places, or blank because nobody filled them."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import chain
 
 from ral_ray.corpus.wording import examples, setting
@@ -11,6 +11,7 @@ from ral_ray.corpus.wording import examples, setting
 Labellings = Counter[tuple[str, ...]]  # rows by their labels
 
 AS_THEY_ARE = setting("label_separator", "|")
+KEEP = f"{AS_THEY_ARE} keeps them as they are"
 # What programs write into a cell that has no value. NA and None are not here, since they can be labels.
 MISSING_VALUES = {
     "nan",
@@ -26,9 +27,34 @@ MISSING_VALUES = {
     "#DIV/0!",
 }
 _JOINT = re.compile(r" (?:and|AND) |[^\w.]+|_")
+WITHIN_NAMES = {" ", "-", "_", "'", " (", "(", ")"}
+LEAST_ROWS = 10  # with fewer, no label is expected to recur
 _LIST_SYNTAX = re.compile(r"""[\[({]['"]|['"][])}]$|[])}>][\[({<]|^['"\u2018\u201c].*['"\u2019\u201d]$""")
 _PIECE = re.compile(rf"{_LIST_SYNTAX.pattern}|\w#\w")
 _SCORED = re.compile(r".+(?:[:=]\s*(?:[01]|true|false)|\W[01]\.\d\d+\)?)", re.IGNORECASE)
+
+
+@dataclass
+class Blanks:
+    """Counts a table's rows with blank label cells, which may or may not mean that no label applies."""
+
+    rows: int = 0
+    count: int = 0
+    at_the_end: int = 0
+    says_none: bool = False  # in some other way, such as `[]` or `(none)`
+
+    def add(self, labels: Collection[str], is_blank: bool) -> None:
+        self.rows, self.count = self.rows + 1, self.count + is_blank
+        self.at_the_end = (self.at_the_end + 1) * is_blank
+        self.says_none |= not labels and not is_blank
+
+    @property
+    def look_unanswered(self) -> bool:
+        """If none is said in another way, or the table ends in more of them than chance would put there."""
+        earlier = self.rows - self.at_the_end
+        chance = ((self.count - self.at_the_end + 1) / (earlier + 2)) ** self.at_the_end
+        stops_early = earlier > 0 and self.at_the_end >= LEAST_ROWS and chance < 1e-5
+        return stops_early or (self.says_none and self.count > 0)
 
 
 def junk(labellings: Labellings, column: str, is_split_at_commas: bool) -> str | None:
@@ -40,11 +66,10 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
     del labellings[()]
     keys = sorted(company := Counter(chain.from_iterable(labellings)))
     lists = [labels for labels in labellings if len(labels) > 1]
-    keep = f"{AS_THEY_ARE} keeps them as they are"
     if keys and {key.lower() for key in keys} <= {"true", "false"}:
         yield (
             f"the labels would be {examples(keys)}; if the column marks one label, set "
-            f"{setting('columns.labels', [column])}, and if not, {keep}"
+            f"{setting('columns.labels', [column])}, and if not, {KEEP}"
         )
     if missing := sorted(MISSING_VALUES.intersection(keys)):
         yield (
@@ -56,7 +81,7 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
         lists or len(min(vectors, default="")) > 2
     )
     if are_bits and len(vectors) > 1 and len(set(map(len, vectors))) == 1 and min(vectors)[0] == "0":
-        yield f"the labels look like 0/1 vectors; list their names, or give each a column; {keep}"
+        yield f"the labels look like 0/1 vectors; list their names, or give each a column; {KEEP}"
     unbalanced = {key for key in keys if not _is_balanced(key)}
     for labels in lists if unbalanced else ():
         if unbalanced.intersection(labels) and _is_balanced("".join(labels)):
@@ -65,9 +90,9 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
                 f"what stands between labels, or {AS_THEY_ARE} if a cell is one label"
             )
     if stray := [key for key in keys if _LIST_SYNTAX.search(key)]:
-        yield f"labels have stray brackets or quotes ({examples(stray)}); write lists as a|b; {keep}"
+        yield f"labels have stray brackets or quotes ({examples(stray)}); write lists as a|b; {KEEP}"
     if len(keys) > 2 and all(map(_SCORED.fullmatch, keys)):
-        yield f"the labels carry scores ({examples(keys)}); list only those that apply, as in a|b; {keep}"
+        yield f"the labels carry scores ({examples(keys)}); list only those that apply, as in a|b; {KEEP}"
     # No part of any list is ever seen in other company, although a list recurs.
     is_inseparable = all(company[key] == 1 for labels in lists for key in labels)
     recurs = any(labellings[labels] > (1 if " " in "".join(labels) else 2) for labels in lists)
@@ -80,7 +105,13 @@ def _symptoms(labellings: Labellings, column: str, is_split_at_commas: bool) -> 
     if len(compounds) > 1:
         yield (
             f"some labels look like lists of labels ({examples(compounds)}); set "
-            f"{setting('label_separator', joint)} to split them; {keep}"
+            f"{setting('label_separator', joint)} to split them; {KEEP}"
+        )
+    joint, singles = _seen_once(labellings) if not lists else ("", [])
+    if singles:
+        yield (
+            f"labels such as {examples(singles)} occur once, as lists of labels would; set "
+            f"{setting('label_separator', joint)} to split them; {KEEP}"
         )
 
 
@@ -107,6 +138,22 @@ def _compounds(keys: Collection[str], rows: int = 0) -> tuple[str, list[str]]:
     return "", []
 
 
+def _seen_once(labellings: Labellings) -> tuple[str, list[str]]:
+    """A mark whose keys seldom recur, and those keys. In few rows, nothing else shows that they are lists."""
+    counts, rows = {key: count for (key,), count in labellings.items()}, labellings.total()
+    joints = Counter(joint for key in counts for joint in {*_JOINT.findall(key)} - WITHIN_NAMES)
+    # A mark that is in every key, as the colon of `HP:01 HP:02`, is more likely part of a label.
+    marks = sorted((*dict(joints.most_common(8)), " "), key=lambda joint: all(joint in key for key in counts))
+    for joint in marks if rows >= LEAST_ROWS else ():
+        holders = [key for key in counts if joint in key]
+        singles = sorted(key for key in holders if counts[key] == 1)
+        are_many = len(singles) >= max(2, 0.7 * len(holders), (0.1 if joint == " " else 0.05) * rows)
+        # Where every key has as many parts and some recur, they are levels of a hierarchy or words of a name.
+        if are_many and (len({key.count(joint) for key in counts}) > 1 or len(singles) == rows):
+            return joint, singles
+    return "", []
+
+
 def separator_advice(label: str, known: Collection[str]) -> str:
     """For a message about an unknown label: the setting that would split it into known ones, if any."""
     for joint in _JOINT.findall(label):
@@ -124,17 +171,9 @@ def hash_separator(cells: list[object]) -> str | None:
     return mark if is_regular and (not texts.isdisjoint(parts) or _compounds(texts)[0] == mark) else None
 
 
-def suspicious_labels(keys: list[str], uses: int) -> list[str]:
-    """Problems about labels that look like slips. They are left alone, since they may be meant.
-
-    `uses` counts the pairs of a text and a label.
-    """
-    spellings = defaultdict(list)
-    for key in keys:
-        spellings[unicodedata.normalize("NFKC", key).casefold().rstrip(".")].append(key)
+def suspicious_labels(keys: list[str]) -> list[str]:
+    """Problems about labels that look like slips. They are left alone, since they may be meant."""
     problems = []
-    if alike := [key for group in spellings.values() if len(group) > 1 for key in group]:
-        problems.append(f"Some labels differ only in case or a full stop ({examples(alike, 6)}).")
     unlikely = {
         *MISSING_VALUES,
         "n/a",
@@ -151,6 +190,4 @@ def suspicious_labels(keys: list[str], uses: int) -> list[str]:
             f"Some labels are other labels joined by {'spaces' if joint == ' ' else repr(joint)} "
             f"({examples(compounds)}); if they are lists, set `label_separator`."
         )
-    elif 2 * len(keys) > uses >= 10 and 3 * sum(bool(_JOINT.search(key)) for key in keys) > len(keys):
-        problems.append(f"Few labels recur ({examples(keys)}); if they are lists, set `label_separator`.")
     return problems
