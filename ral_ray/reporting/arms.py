@@ -43,6 +43,11 @@ class Arm:
     def is_agent(self) -> bool:
         return self.update_size is None
 
+    @property
+    def has_one_curve(self) -> bool:
+        """An area or a saving means nothing on a curve whose last point is another classifier's."""
+        return not self.rounds["two_classifiers"].any()
+
     @cached_property
     def episodes(self) -> dict[int, pd.DataFrame]:
         return {int(episode): rows for episode, rows in self.rounds.groupby("episode")}
@@ -52,6 +57,7 @@ class Arm:
         """By seed: the last round of episode 0, and `area` under its macro-F1 curve. Times are sums."""
         by_seed = self.episodes[0].groupby("seed")
         areas = [area_under_curve(rounds, "macro_f1") for _, rounds in by_seed]
+        areas = areas if self.has_one_curve else [math.nan] * len(areas)
         return by_seed.tail(1).set_index("seed").assign(area=areas, **by_seed[TIMES].sum())
 
     @cached_property
@@ -91,10 +97,11 @@ def by_setting(arms: list[Arm]) -> dict[str, list[Arm]]:
 
 
 def of_finished_trials(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
-    """The rows whose trial finished, each with that trial's `baseline`."""
+    """The rows whose trial finished, each with that trial's `baseline` and `two_classifiers`."""
     if table.empty:
         return table
-    return table.merge(trials.loc[trials["finished"].astype(bool), [*TRIAL_KEYS, "baseline"]], on=TRIAL_KEYS)
+    finished = trials.loc[trials["finished"].astype(bool), [*TRIAL_KEYS, "baseline", "two_classifiers"]]
+    return table.merge(finished, on=TRIAL_KEYS)
 
 
 def baseline_of(arm: Arm, rivals: list[Arm]) -> Arm | None:

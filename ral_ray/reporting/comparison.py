@@ -70,6 +70,7 @@ def pairwise_table(arms: dict[str, list[Arm]]) -> pd.DataFrame:
             for rivals in by_setting(dataset_arms).values()
             for first, second in combinations(_best_first(rivals), 2)
             for measure in MEASURES
+            if measure != "area" or (first.has_one_curve and second.has_one_curve)
         ]
         for measure in MEASURES:
             _correct([row for row in family if row["measure"] == measure])
@@ -144,7 +145,7 @@ def _correct(family: list[Row]) -> None:
 
 def _saving_columns(arm: Arm, baseline: Arm) -> Row:
     seeds = arm.scores.index.intersection(baseline.scores.index)
-    if seeds.empty:
+    if seeds.empty or not arm.has_one_curve:
         return {}
     saved = labels_saved(
         arm.macro_f1_curves[seeds].mean(axis=1), baseline.macro_f1_curves[seeds].mean(axis=1)

@@ -59,6 +59,7 @@ class Measurements:
     trials: a row per trial of the sweep, started or not. TRIAL_KEYS, and
         finished             false if the tables hold only some of its rounds, or none
         baseline             the strategy to compare it with; missing if the sweep has none that matches
+        two_classifiers      whether its last score is that of a `final_classifier`
         traceback            of an unfinished trial's last failure
     parts: by key and name, for the names that spell out grid values
     usage: a row per trial or ceiling that recorded it. TRIAL_KEYS, device, node, and its resources
@@ -172,6 +173,7 @@ def tabulate(run: Run, baseline: str) -> Measurements:
     states = [
         stored.keys
         | {"finished": stored.record.finished, "baseline": name}
+        | {"two_classifiers": stored.trial.method.final_classifier is not None}
         | {"traceback": None if stored.record.finished else stored.folder.error(stored.trial)}
         for stored, name in zip(learners, _baselines(learners, baseline), strict=True)
     ]
@@ -193,7 +195,7 @@ def tabulate(run: Run, baseline: str) -> Measurements:
             [stored.keys | stored.record.rounds[0].model_dump(exclude={"ids", "new"}) for stored in ceilings],
             columns=["dataset", "setting", "seed", "labels", "macro_f1", "micro_f1"],
         ),
-        trials=_table(states, ["finished", "baseline", "traceback"]),
+        trials=_table(states, ["finished", "baseline", "two_classifiers", "traceback"]),
         corpora=manifest.corpora,
         config=manifest.config,
         versions=manifest.versions,

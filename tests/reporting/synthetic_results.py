@@ -72,7 +72,9 @@ def results_of(*trials, baselines=None, unfinished=(), rankers=(), ceilings=(), 
         ceilings=pd.DataFrame(
             ceilings, columns=["dataset", "setting", "seed", "labels", "macro_f1", "micro_f1"]
         ),
-        trials=table(states, [*TRIAL_KEYS, "finished", "baseline", "traceback"]),
+        trials=table(states, [*TRIAL_KEYS, "finished", "baseline", "traceback"]).assign(
+            two_classifiers=False
+        ),
         corpora={corpus.name: corpus for corpus in corpora},
         config={"budget": 1000, "classifier": {"kind": "frozen"}},
         versions={"ral-ray": "0.1.0"},

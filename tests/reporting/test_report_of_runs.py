@@ -193,3 +193,18 @@ def test_the_model_that_was_chosen_counts_and_not_the_word_auto(runs):
 
     edit_trials(runs[0], choose)
     assert ranking("finished").loc[["ral", "ral-plus"], "baseline"].isna().tolist() == [True, False]
+
+
+def test_a_curve_that_ends_with_another_classifier_has_no_area_and_no_saving(runs):
+    def change(manifest):
+        for trial in manifest["trials"]:
+            trial["method"]["final_classifier"] = trial["method"]["classifier"] | {"max_length": 8}
+
+    edit_json(folder := runs[0], "run.json", change)
+    results = load_results(folder.store.address)
+    assert results.comparison["difference"].notna().any()
+    assert results.comparison[["area", "labels_saved", "labels_saved_note"]].isna().all(axis=None)
+    assert set(results.tables["pairwise"]["measure"]) == {"macro_f1", "micro_f1"}
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", folder.store.address])
+    assert ">nan" not in folder.store.read("report.html").decode()
