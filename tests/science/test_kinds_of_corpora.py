@@ -15,7 +15,7 @@ from small_runs import Run, fit, macro_f1, small_bert, trainer
 from small_runs import settings as sweep
 
 from ral_ray import Model, export_trial
-from ral_ray.classifiers.kernel.sparse import SparseExpert, _lasso
+from ral_ray.classifiers.kernel.sparse import SparseExpert, _descend, _lasso_problems
 from ral_ray.config.classifier import KernelConfig
 from ral_ray.corpus.summary import summarise
 from ral_ray.features.terms import TermCounts
@@ -51,7 +51,8 @@ def test_the_lasso_is_scikit_learns_on_standardised_terms():
     rng = np.random.default_rng(0)
     design = (rng.random((2000, 8)) < 0.3).astype(np.float32)
     labels = design[:, :2].any(1) ^ (rng.random(2000) < 0.1)
-    chosen, weights = _lasso(csr_array(design), labels[:, None], KernelConfig())
+    chosen, *problems = _lasso_problems(csr_array(design.T), labels[:, None], KernelConfig())
+    weights = _descend(*problems)
     alpha = 2.5 * labels.std() / np.sqrt(len(labels))
     expected = Lasso(alpha, positive=True).fit(design / design.std(0), labels).coef_ / design.std(0)
     assert weights[0] == pytest.approx(expected[chosen[0]], abs=3e-3)

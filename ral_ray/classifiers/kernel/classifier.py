@@ -22,6 +22,7 @@ from ral_ray.util.arrays import Floats, Labels, Rows, State, pack, prefixed
 from ral_ray.util.streams import stream
 
 MAX_KEPT_BYTES = 2**30
+COLUMNS_AHEAD = 256  # spares most rounds a copy of the kernel
 
 
 @dataclass
@@ -29,11 +30,14 @@ class _Shard:
     points: Points
     match: NameMatch
     kernel: Floats  # against the first texts of the basis; a round adds only the new texts' columns
-    predicted: tuple[Floats, Floats] | None = None  # the weights of the last fit to ask, and its answer
+    filled: int = 0  # of the kernel's columns; the others are room to grow
+    weights: Floats | None = None  # of the last fit to ask, whose answers follow
+    scores: Floats | None = None
+    probabilities: Floats | None = None
 
     @property
     def size_in_bytes(self) -> int:
-        return self.points.embeddings.nbytes + 5 * self.match.prior.nbytes + self.kernel.nbytes
+        return self.points.embeddings.nbytes + 6 * self.match.prior.nbytes + self.kernel.nbytes
 
 
 class _Shards:
@@ -73,17 +77,24 @@ class _Basis:
     names: Names
     _tails: dict[int, Points] = field(default_factory=dict)
 
-    def widen(self, columns: Floats, texts: Points) -> Floats:
-        """The kernel of the texts against all of the basis, given its first columns."""
-        if (known := columns.shape[1]) >= len(self.points):
-            return columns
-        if known not in self._tails:
-            self._tails[known] = self.points[known:]
-        return np.hstack([columns, kernel(texts, self._tails[known], self.names.settings)])
+    def columns_from(self, first: int, texts: Points) -> Floats:
+        """The kernel of the texts against the rest of the basis."""
+        if first >= len(self.points) or not len(texts):
+            return np.empty((len(texts), max(len(self.points) - first, 0)), np.float32)
+        if first not in self._tails:
+            self._tails[first] = self.points[first:]
+        return kernel(texts, self._tails[first], self.names.settings)
 
     def scores(self, shard: _Shard, weights: Floats) -> Floats:
-        shard.kernel = self.widen(shard.kernel, shard.points)
-        return shard.match.prior + shard.kernel[:, : len(weights)] @ weights
+        if shard.scores is None or shard.weights is not weights:
+            size = len(weights)
+            if size > shard.kernel.shape[1]:
+                room = size - shard.filled + (COLUMNS_AHEAD if shard.filled else 0)
+                shard.kernel = np.pad(shard.kernel[:, : shard.filled], ((0, 0), (0, room)))
+            shard.kernel[:, shard.filled : size] = self.columns_from(shard.filled, shard.points)
+            shard.filled, shard.weights, shard.probabilities = max(shard.filled, size), weights, None
+            shard.scores = shard.match.prior + shard.kernel[:, :size] @ weights
+        return shard.scores
 
 
 @dataclass(frozen=True)
@@ -133,10 +144,10 @@ class KernelModel(FittedModel):
         return _Shards(TextSpace(texts, self.settings, self.projection), self.names)
 
     def _probabilities(self, shard: _Shard) -> Floats:
-        if shard.predicted is None or shard.predicted[0] is not self.weights:
-            scores = self._basis.scores(shard, self.weights)
-            shard.predicted = self.weights, self.head(shard.points, shard.match, scores)
-        return shard.predicted[1]
+        scores = self._basis.scores(shard, self.weights)
+        if shard.probabilities is None:
+            shard.probabilities = self.head(shard.points, shard.match, scores)
+        return shard.probabilities
 
 
 class KernelClassifier(Estimator):
@@ -162,6 +173,7 @@ class KernelClassifier(Estimator):
 
     def _start_over(self) -> None:
         self._rows: Rows = np.empty(0, np.int64)
+        self._points: list[Points] = []  # theirs, once there are any
         self._columns: Floats = np.empty((0, 0), np.float32)  # those rows' kernel against the basis
         self._shards = _Shards(self._space, self._names)
 
@@ -169,10 +181,14 @@ class KernelClassifier(Estimator):
         space, names, settings = self._space, self._names, self.context.settings.classifier
         if not np.array_equal(rows[: len(self._rows)], self._rows):
             self._start_over()
-        points, before = space.points("pool", rows), len(self._rows)
+        before = len(self._rows)
+        added = [space.points("pool", rows[before:])] if len(rows) > before else []
+        points = Points.join([*self._points, *added])
         basis = _Basis(points[: settings.kernel.max_basis], names)
         new_rows = kernel(points[before:], basis.points, settings.kernel)
-        self._rows, self._columns = rows, np.vstack([basis.widen(self._columns, points[:before]), new_rows])
+        new_columns = basis.columns_from(self._columns.shape[1], points[:before])
+        self._columns = np.block([[self._columns, new_columns], [new_rows]])
+        self._rows, self._points = rows, [points]
 
         labelled: State = {"rows": rows, "labels": labels}
         if known is None:
@@ -181,13 +197,21 @@ class KernelClassifier(Estimator):
             labelled["known"] = known
         # The head's weights are shared, and suit labels that are rare.
         inverted = labels.sum(0) > settings.kernel.common_share * (len(labels) + 2)
-        labels, prior = (labels ^ inverted) & known, names(points).prior
-        weights, left_out = solve_ridge(self._columns, labels - prior, settings.kernel.ridge, known)
-        left_out += prior
+        labels, match = (labels ^ inverted) & known, names(points)
+        weights, left_out = solve_ridge(self._columns, labels - match.prior, settings.kernel.ridge, known)
+        left_out += match.prior
         sample = self._shards.gather("pool", space.sample, lambda shard: basis.scores(shard, weights))
         rng = stream(self.context.seed, "negatives", len(rows))
         head, probabilities = KernelHead.fit(
-            points, labels, known, inverted, names, left_out, with_left_out(sample, rows, left_out), rng
+            points,
+            labels,
+            known,
+            inverted,
+            names,
+            match,
+            left_out,
+            with_left_out(sample, rows, left_out),
+            rng,
         )
         model = KernelModel(
             settings, space.projection, names, basis.points, weights, head, labelled, self._shards

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 from scipy.special import expit
 
+from ral_ray.classifiers.kernel.term_table import TermTable, by_used_term
 from ral_ray.classifiers.kernel.text_space import Points, TextSpace
 from ral_ray.config.classifier import KernelConfig
 from ral_ray.util.arrays import Floats, Labels
@@ -45,11 +46,11 @@ class Names:
         closeness, settings = (closeness - self.mean) / self.spread, self.settings
         prior = settings.name_prior * expit(settings.name_slope * (closeness - settings.name_offset))
         prior += settings.name_terms_prior * np.minimum(2 * shared_terms, 1)
-        return NameMatch(closeness, shared_terms, (texts.terms.sign() @ self._shares).toarray(), prior)
+        return NameMatch(closeness, shared_terms, self._shares.sums_over_present(texts.terms), prior)
 
     @cached_property
-    def _shares(self) -> csr_array:
-        return self.points.terms.power(2).T.tocsr()
+    def _shares(self) -> TermTable:
+        return TermTable(self.points.terms.power(2).tocoo().T)
 
 
 @dataclass(frozen=True)
@@ -100,26 +101,29 @@ class Keywords:
 
     @classmethod
     def fit(cls, texts: Points, labels: Labels, known: Labels, settings: KernelConfig) -> "Keywords":
-        holders = texts.terms.sign().T.tocsr()
-        hits = holders @ csr_array(labels, dtype=np.float32)
-        uses = np.repeat(np.diff(holders.indptr), np.diff(hits.indptr)).astype(np.float32)
+        terms, holders = by_used_term(texts.terms.sign())
+        hits = (holders @ csr_array(labels, dtype=np.float32)).sorted_indices().tocoo()
+        uses = np.diff(holders.indptr)[hits.row].astype(np.float32)
         if hits.nnz and not known.all():
-            entries = hits.tocoo()
-            uses -= (holders @ csr_array(~known, dtype=np.float32))[entries.row, entries.col]
-        return cls(hits, uses, settings)
+            uses -= (holders @ csr_array(~known, dtype=np.float32))[hits.row, hits.col]
+        shape = texts.terms.shape[1], labels.shape[1]
+        return cls(csr_array((hits.data, (terms[hits.row], hits.col)), shape), uses, settings)
 
     def __call__(self, texts: Points, own: Labels | None = None, known: Labels | None = None) -> Floats:
-        present = texts.terms.sign()
         if own is None:
-            return np.cbrt((present @ self._of_new_texts).toarray())
-        has, lacks = ((present @ self._cubed_precisions(hit, 1)).toarray() for hit in (1, 0))
+            return np.cbrt(self._of_new_texts.sums_over_present(texts.terms))
+        has, lacks = (self._cubed_precisions(hit, 1).sums_over_present(texts.terms) for hit in (1, 0))
         left_out = np.cbrt(np.where(own, has, lacks))
         return left_out if known is None or known.all() else np.where(known, left_out, self(texts))
 
     @cached_property
-    def _of_new_texts(self) -> csr_array:
+    def _of_new_texts(self) -> TermTable:
         return self._cubed_precisions(0, 0)
 
-    def _cubed_precisions(self, own_hit: int, own_use: int) -> csr_array:
+    @cached_property
+    def _entries(self) -> coo_array:
+        return self.hits.tocoo()
+
+    def _cubed_precisions(self, own_hit: int, own_use: int) -> TermTable:
         precisions = (self.hits.data - own_hit) / (self.uses - own_use + self.settings.keyword_smoothing)
-        return csr_array((precisions**3, self.hits.indices, self.hits.indptr), self.hits.shape)
+        return TermTable(coo_array((precisions**3, self._entries.coords), self.hits.shape))

@@ -49,12 +49,13 @@ class KernelHead:
         known: Labels,
         inverted: Labels,
         names: Names,
+        match: NameMatch,
         left_out_scores: Floats,
         sample_scores: Floats,
         rng: np.random.Generator,
     ) -> tuple["KernelHead", Floats]:
         """The head, and each labelled text's probabilities as if it had not been labelled."""
-        settings, match, sparse, sparse_scores = names.settings, names(texts), None, None
+        settings, sparse, sparse_scores = names.settings, None, None
         if settings.sparse_terms:
             sparse, sparse_scores = SparseExpert.fit(texts.counts, labels, known, settings)
         head = cls(
@@ -71,7 +72,8 @@ class KernelHead:
         features = head._features(texts, match, left_out_scores, sparse_scores, labels, known)
         chance = np.where(labels | (features["scaled"] > CLEAR_NEGATIVE), 1, NEGATIVES_SAMPLED / labels.size)
         kept = known & (rng.random(labels.shape) < chance)
-        design = np.column_stack([values[kept] for values in features.values()])
+        cells = np.flatnonzero(kept)
+        design = np.column_stack([values.take(cells) for values in features.values()])
         start = np.array([STARTING_WEIGHTS[name] for name in features], np.float32)
         importance = np.maximum(1 / chance[kept], 1)
         weights = fit_logistic(design, labels[kept], importance, start, settings.head_penalty)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.cluster.vq import kmeans2
 from scipy.sparse import csr_array, vstack
 
+from ral_ray.classifiers.kernel.term_table import TermTable
 from ral_ray.config.classifier import ClassifierConfig, KernelConfig
 from ral_ray.features.columns import values_and_lengths
 from ral_ray.features.encoders import Embeddings
@@ -52,12 +53,12 @@ class Points:
         return cls(embeddings, vstack(terms, format="csr"), vstack(counts, format="csr"))
 
     @cached_property
-    def _by_term(self) -> csr_array:
-        return self.terms.T.tocsr()
+    def _by_term(self) -> TermTable:
+        return TermTable(self.terms.tocoo().T)
 
     def cosines(self, others: "Points") -> tuple[Floats, Floats]:
         """Of the embeddings and of the terms, each `others` x `self`."""
-        return others.embeddings @ self.embeddings.T, (others.terms @ self._by_term).toarray()
+        return others.embeddings @ self.embeddings.T, self._by_term.sums(others.terms)
 
 
 @dataclass(frozen=True)
