@@ -17,7 +17,7 @@ from ral_ray.corpus.tables.symptoms import KEEP, separator_advice
 from ral_ray.corpus.wording import counted, examples
 from ral_ray.errors import UserError
 from ral_ray.features.shards import SHARD_SIZE
-from ral_ray.util.arrays import Labels
+from ral_ray.util.arrays import Floats, Labels
 from ral_ray.util.streams import stream
 
 if TYPE_CHECKING:
@@ -73,19 +73,8 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def evaluate(keys: Sequence[str], gold: Labels, predicted: Labels) -> Evaluation:
     """Both arrays are texts x labels. The intervals take the texts to be a random sample."""
-    hits, positives, given = (gold & predicted).sum(0), gold.sum(0), predicted.sum(0)
-    labels = {key: _scores(*counts) for key, *counts in zip(keys, hits, positives, given, strict=True)}
-    values = [found.f1.value for found in labels.values() if found.f1.value is not None]
-    # A bootstrap would take a label with one example for well known. These draws are from the
-    # distributions behind each label's own interval.
-    errors, rng = positives + given - 2 * hits, stream(0, "intervals")
-    lower, upper = (
-        _f1(rng.beta(hits + more + 1e-9, errors + 1 - more + 1e-9, (DRAWS, len(keys)))).mean(1)
-        for more in (0, 1)
-    )
-    low, high = float(np.quantile(lower, TAIL)), float(np.quantile(upper, 1 - TAIL))
-    macro = Interval(float(np.mean(values)) if values else None, low, high)
-    return Evaluation(len(gold), labels, _scores(hits.sum(), positives.sum(), given.sum()), macro)
+    labels = {key: _scores(gold[:, [at]], predicted[:, [at]]) for at, key in enumerate(keys)}
+    return Evaluation(len(gold), labels, _scores(gold, predicted), _macro_f1(gold, predicted))
 
 
 def evaluate_file(
@@ -136,17 +125,47 @@ def evaluate_file(
     return evaluate(model.labels, gold, predicted), notes
 
 
-def _scores(hits: int, positives: int, given: int) -> LabelScores:
-    overlap = _proportion(hits, positives + given - hits)
+def _scores(gold: Labels, predicted: Labels) -> LabelScores:
+    hits = gold & predicted
+    overlap = _proportion(hits, gold | predicted)
     f1 = Interval(overlap.value and _f1(overlap.value), _f1(overlap.low), _f1(overlap.high))
-    return LabelScores(int(positives), int(given), _proportion(hits, given), _proportion(hits, positives), f1)
+    precision, recall = _proportion(hits, predicted), _proportion(hits, gold)
+    return LabelScores(int(gold.sum()), int(predicted.sum()), precision, recall, f1)
 
 
-def _proportion(hits: int, trials: int) -> Interval:
-    """Clopper and Pearson's interval, which holds for few trials too."""
-    low = betaincinv(hits, trials - hits + 1, TAIL) if hits else 0
-    high = betaincinv(hits + 1, trials - hits, 1 - TAIL) if hits < trials else 1
-    return Interval(float(hits / trials) if trials else None, float(low), float(high))
+def _proportion(hits: Labels, trials: Labels) -> Interval:
+    """Clopper and Pearson's interval, which holds for few trials too, on their effective number."""
+    if not trials.any():
+        return Interval(None, 0, 1)
+    share = hits.sum() / trials.sum()
+    right, wrong = np.array([hits.sum(), (trials & ~hits).sum()]) / _design_effect(hits - share * trials)
+    low = betaincinv(right, wrong + 1, TAIL) if right else 0
+    high = betaincinv(right + 1, wrong, 1 - TAIL) if wrong else 1
+    return Interval(float(share), float(low), float(high))
+
+
+def _macro_f1(gold: Labels, predicted: Labels) -> Interval:
+    """A bootstrap would take a label with one example for well known. These draws are from the
+    distributions behind each label's own interval."""
+    hits, trials = gold & predicted, gold | predicted
+    counts = trials.sum(0).clip(1)
+    jaccard = hits.sum(0) / counts
+    effect = _design_effect((hits - jaccard * trials) / (counts * (1 + jaccard) ** 2))  # by the delta method
+    right, wrong, rng = hits.sum(0) / effect, (trials & ~hits).sum(0) / effect, stream(0, "intervals")
+    lower, upper = (
+        _f1(rng.beta(right + more + 1e-9, wrong + 1 - more + 1e-9, (DRAWS, len(right)))).mean(1)
+        for more in (0, 1)
+    )
+    value = float(_f1(jaccard)[trials.any(0)].mean()) if trials.any() else None
+    return Interval(value, float(np.quantile(lower, TAIL)), float(np.quantile(upper, 1 - TAIL)))
+
+
+def _design_effect(residuals: Floats) -> float:
+    """How many times the variance exceeds that of independent trials. The residuals are texts x labels.
+
+    One text's errors come together: a label taken for another is both a miss and a false alarm.
+    """
+    return max(float(np.square(residuals.sum(1)).sum() / (np.square(residuals).sum() or 1)), 1)
 
 
 def _f1(jaccard: Any) -> Any:

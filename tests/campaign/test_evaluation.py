@@ -32,14 +32,34 @@ def test_a_label_that_never_occurs_is_unknown_and_not_bad():
     assert found.macro_f1.low < 0.5 < found.macro_f1.value == 1
 
 
-@pytest.mark.parametrize("rates", [[0.4, 0.2, 0.1], [0.02, 0.01, 0.005]], ids=["common", "rare"])
-def test_the_intervals_hold(rates):
+def with_twins(size, rng):
+    """Each label stands four times, so a text's errors come together."""
+    return tuple(np.tile(table, 4) for table in population(size, np.array([0.5, 0.4]), rng))
+
+
+def one_label_each(size, rng):
+    gold = rng.integers(3, size=size)
+    predicted = np.where(rng.random(size) < 0.7, gold, (gold + 1) % 3)
+    return np.eye(3, dtype=bool)[gold], np.eye(3, dtype=bool)[predicted]
+
+
+POPULATIONS = {
+    "common": lambda size, rng: population(size, np.array([0.4, 0.2, 0.1]), rng),
+    "rare": lambda size, rng: population(size, np.array([0.02, 0.01, 0.005]), rng),
+    "twins": with_twins,
+    "one label each": one_label_each,
+}
+
+
+@pytest.mark.parametrize("draw", POPULATIONS.values(), ids=POPULATIONS)
+def test_the_intervals_hold(draw):
     rng = np.random.default_rng(1)
-    truth = evaluate("abc", *population(400_000, np.array(rates), rng))
-    held = []
-    for _ in range(100):
-        found = evaluate("abc", *population(150, np.array(rates), rng))
+    gold, predicted = draw(400_000, rng)
+    keys = "abcdefgh"[: gold.shape[1]]
+    truth, held = evaluate(keys, gold, predicted), []
+    for _ in range(200):
+        found = evaluate(keys, *draw(150, rng))
         pairs = [(found.macro_f1, truth.macro_f1), (found.micro.f1, truth.micro.f1)]
-        pairs += [(found.labels["b"].f1, truth.labels["b"].f1)]
+        pairs += [(found.micro.recall, truth.micro.recall), (found.labels["b"].f1, truth.labels["b"].f1)]
         held.append([interval.low <= true.value <= interval.high for interval, true in pairs])
     assert np.mean(held, 0).min() >= 0.92
