@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Literal
 
 from ral_ray.campaign import guide, label_studio
@@ -152,20 +153,18 @@ class _Reader:
         """The text is a check on the id: spreadsheets make 7 of 007, and many campaigns have a `row-1`."""
         record, written = self._record, spellings(cell.strip()) if isinstance(cell, str) else []
         printable = text_id.encode(errors="replace").decode()
-        # pandas writes 7 as 7.0, and Excel does the reverse. The text has to confirm such an id.
-        retyped = [printable.removesuffix(".0"), f"{printable}.0"] if any(written) else []
-        numbers = [
-            number for key in (*spellings(printable), *retyped) if (number := record.number_of_id(key))
-        ]
+        numbers = [number for key in spellings(printable) if (number := record.number_of_id(key))]
         for text in record.texts(numbers):
             if not any(written) or not self._as_saved(text.text).isdisjoint(map(normalised, written)):
                 return text.number
         if holders := [number for text in written if (number := record.number_of_hash(text_hash(text)))]:
+            holder = record.texts(holders)[0]
+            if _same_number(text_id, holder.id):
+                return holder.number
             problem = "belongs to another text" if numbers else "is unknown"
             raise CellError(
-                f"the id {examples([text_id])} {problem}; the nearest is {record.texts(holders)[0].id!r}, "
-                "which has this text (spreadsheets change ids that look like numbers, except in .xlsx "
-                "batches)"
+                f"the id {examples([text_id])} {problem}; the nearest is {holder.id!r}, which has this text "
+                "(spreadsheets change ids that look like numbers or dates, except in .xlsx batches)"
             )
         if numbers:
             raise CellError(
@@ -182,6 +181,14 @@ class _Reader:
         forms = (text, as_workbook_text(text))
         narrowed = (form.encode(self._encoding, "replace").decode(self._encoding) for form in forms)
         return set(map(normalised, (*forms, *narrowed)))
+
+
+def _same_number(returned: str, own: str) -> bool:
+    """To the digits that came back: Excel writes 007 as 7 and 1234567890123 as 1.23457E+12."""
+    with suppress(ArithmeticError):
+        written = Decimal(returned.replace(",", "."))
+        return Decimal(own).quantize(written, ROUND_HALF_UP) == written
+    return False
 
 
 def _column(table: Table, chosen: str | None, usual: tuple[str, ...]) -> str:

@@ -100,7 +100,7 @@ def test_the_record_only_grows_and_no_file_counts_twice(fresh, tmp_path_factory,
         ("002,leak water at plant 2,leak", "the id '002' has another text here.*another campaign's batch"),
         ("0399,,pump", "unknown id '0399'; the nearest is '039'"),
         ("0399,,", "unknown id '0399'"),
-        ("5,pump pressure at site 5,pump", "the id '5' is unknown; the nearest is '005'"),
+        ("6,pump pressure at site 5,pump", "the id '6' is unknown; the nearest is '005'"),
         ("004,pump pressure at site 5,pump", "the id '004' belongs to another text"),
         ("002,,pump|(none)", r"\(none\) cannot go with another answer"),
         ("001,,leak", "an earlier row has another answer for id '001'"),
@@ -114,7 +114,10 @@ def test_a_bad_row_is_named_and_nothing_is_applied(campaign, tmp_path, row, mess
     assert dump(campaign) == before
 
 
-@pytest.mark.parametrize(("own", "returned"), [("7", "7.0"), ("7.0", "7")])
+@pytest.mark.parametrize(
+    ("own", "returned"),
+    [("7", "7.0"), ("7.0", "7"), ("007", "7"), ("1910.11140", "1910.1114"), ("1234567890123", "1.23457E+12")],
+)
 def test_an_id_retyped_as_a_number_is_found_by_its_text(tmp_path, own, returned):
     campaign = start(tmp_path, [{"id": own, "text": "it leaks"}, {"id": "8", "text": "it hums"}])
     (file := tmp_path / "back.csv").write_text(f"id,labels\n{returned},leak\n")
