@@ -84,6 +84,18 @@ def test_labelling_by_keyboard_alone(page, campaign):
     assert answers_of(campaign) == expected | {last: ["pump"]}
 
 
+def test_all_labels_can_be_browsed(page, campaign):
+    first = press(page, "/", "ArrowDown", "ArrowDown", "Enter", "Enter")
+    page.get_by_label("Find a label").tap()
+    expect(page.get_by_role("option")).to_have_count(len(LABELS))
+    page.get_by_role("option", name="تسرب").tap()
+    page.get_by_label("Find a label").tap()
+    second = shown(page)
+    page.get_by_role("button", name="Save").tap()
+    expect(page.locator("#who")).to_have_text("Ann · 2 answers")
+    assert answers_of(campaign) == {first: ["other 1"], second: ["تسرب"]}
+
+
 def test_a_killed_server_loses_nothing_and_the_page_says_so(page, server, campaign):
     first = press(page, "0")
     server.kill()
@@ -119,6 +131,7 @@ def test_search_review_and_progress(page, campaign):
     expect(page.locator("#figures")).to_contain_text("71 of 100")
     expect(page.locator("#curve circle")).to_be_visible()
     expect(page.locator("#agreement")).to_contain_text("0 of 1 text")
+    expect(page.locator("#agreement")).to_contain_text("differ most on “leak”")
     page.get_by_role("button", name="Edit pump").click()
     page.get_by_label("Name", exact=True).fill("motor")
     page.locator("#edit-measure").select_option("recall")

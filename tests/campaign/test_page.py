@@ -98,6 +98,10 @@ def test_the_model_orders_the_labels_and_finds_texts_but_ticks_nothing(campaign)
         card = page.say("Ann", card, GOLD[card["id"]])
     page.catch_up()
     assert [GOLD[text["id"]] for text in page.search("", "pump")["texts"][:5]] == [["pump"]] * 5
+    assert [text["id"] for text in page.search("Report 002", "pump")["texts"]] == ["002"]
+    reloaded = page.next("Ann")["card"]
+    assert sorted(choice["key"] for choice in reloaded["choices"] if choice["likely"]) == GOLD[card["id"]]
+    assert page.view.far.of(card["number"])
     progress = page.progress()
     assert (progress["status"]["labelled"], progress["curve"][0]["labelled"]) == (68, 60)
 

@@ -74,12 +74,12 @@ class Desk:
             return self._opened(record, author_named(author, record), text, blind=False, decides=decides)
 
     def search(self, words: str, label: str) -> Json:
-        """Texts with all of these words, or the open texts that are likeliest to have this label."""
+        """Texts with all of these words, and first the open ones that are likeliest to have this label."""
         with self._folder.reading() as record:
             count, answered, audit = record.text_count(), record.answered(), record.audit()
         ranked = [text for text in self._view().by_label.get(label, []) if text not in answered]
         wanted = _folded(words if ranked or words.strip() else label).split()
-        numbers = ranked or range(1, count + 1) if wanted or ranked else []
+        numbers = list(dict.fromkeys([*ranked, *range(1, count + 1)])) if wanted else ranked
         # Picking among the audit's texts would make the part of it that is answered no random sample.
         hits = (hit for hit in self._holding(numbers, wanted) if hit.number not in audit)
         found = list(islice(hits, MOST_FOUND + 1))
@@ -196,7 +196,7 @@ class Desk:
     def _model(self) -> Json:
         return {"prepared": self._view().prepared, "problem": self._view().problem}
 
-    def _holding(self, numbers: list[int] | range, words: list[str]) -> Iterator[Text]:
+    def _holding(self, numbers: list[int], words: list[str]) -> Iterator[Text]:
         for start in range(0, len(numbers), SEARCHED_AT_ONCE):  # in short reads, which hold up no answer
             with self._folder.reading() as record:
                 texts = record.texts(numbers[start : start + SEARCHED_AT_ONCE])

@@ -98,11 +98,11 @@ class Fitter:
         if not (learner := self._learner):
             return {"status": asdict(take_stock(state))}
         learner.save()
-        model, rows = learner.model(), np.delete(np.arange(len(state.numbers)), state.closed)
+        model, rows = learner.model(), np.delete(np.arange(len(state.numbers)), state.labelled)
         update: Update = {"status": asdict(take_stock(state, model))}
         if len(rows):
-            chances = learner.probabilities(rows)
-            best = state.numbers[rows][np.argsort(-chances, axis=0)[:LISTED]]
+            chances, is_open = learner.probabilities(rows), ~np.isin(rows, state.closed)
+            best = state.numbers[rows[is_open]][np.argsort(-chances[is_open], axis=0)[:LISTED]]
             update["by_label"] = dict(zip(state.label_names, best.T.tolist(), strict=True))
             update["far"] = _likeliest(state, rows, chances, model)
         with self._folder.writing() as record:

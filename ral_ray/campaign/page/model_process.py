@@ -41,7 +41,7 @@ class ModelView:
 
     queue: list[int] = field(default_factory=list)
     near: Likeliest | None = None  # of the queue and the labelled texts
-    far: Likeliest | None = None  # of all texts in play
+    far: Likeliest | None = None  # of all other texts in play
     by_label: dict[str, list[int]] = field(default_factory=dict)  # each label's likeliest open texts
     most_used: list[str] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)

@@ -2,14 +2,14 @@
 
 import { $, ask, counted, loadOverview, make, Refusal, session, showModel, trouble } from "./shared.js";
 
-const MOST_MATCHES = 8;
+const MOST_MATCHES = 300;
 const article = document.querySelector("article");
 
 let card = null, labelVersion = 0, ticked = new Set();
 let stepsBack = 0; // how far back in this person's own answers
 let list = null; // a search's or the review's texts, while they are gone through
 let opensList = false, busy = false, saving = false;
-let matches = [], active = 0;
+let matches = [], active = -1;
 
 export function openList(from, texts, at) {
   if (!busy) list = { from, texts, at };
@@ -142,28 +142,33 @@ $("back").onclick = $("finished-back").onclick = back;
 
 const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 
+// With nothing typed, it lists all labels.
 function findLabels() {
   const typed = folded($("find").value).trim(), words = typed.split(/\s+/);
   const rank = (key) => (key === typed ? 0 : key.startsWith(typed) ? 1 : key.includes(typed) ? 2 : 3);
-  matches = [...session.labels]
-    .filter(([key, description]) => typed && words.every((word) => folded(`${key} ${description}`).includes(word)))
+  const isOpen = !!typed || document.activeElement === $("find");
+  matches = [...(isOpen ? session.labels : [])]
+    .filter(([key, description]) => words.every((word) => folded(`${key} ${description}`).includes(word)))
     .map(([key]) => key)
     .sort((one, other) => rank(folded(one)) - rank(folded(other)) || (other === $("find").value) - (one === $("find").value));
-  active = 0;
-  showMatches();
-}
-
-function showMatches() {
-  const first = Math.max(0, active - MOST_MATCHES + 1), more = matches.length - first - MOST_MATCHES;
-  const options = matches.slice(first, first + MOST_MATCHES).map((key, at) =>
-    make("li", { role: "option", id: `match-${first + at}`, "aria-selected": first + at === active, onclick: () => pick(key) },
+  const more = matches.splice(MOST_MATCHES).length;
+  const options = matches.map((key, at) =>
+    make("li", { role: "option", id: `match-${at}`, onclick: () => pick(key) },
       described(key), ticked.has(key) && make("span", { class: "tag" }, "ticked")));
   const note = !matches.length ? "No label matches." : more > 0 && `${more} more`;
   $("matches").replaceChildren(...options, ...(note ? [make("li", { class: "quiet", role: "presentation" }, note)] : []));
-  $("matches").hidden = !$("find").value.trim();
-  $("find").ariaExpanded = !$("matches").hidden;
-  $("find").setAttribute("aria-activedescendant", matches.length ? `match-${active}` : "");
-  if (!$("matches").hidden) $("matches").scrollIntoView({ block: "nearest" });
+  $("matches").hidden = !isOpen;
+  $("find").ariaExpanded = isOpen;
+  $("matches").scrollTop = 0;
+  if (isOpen) $("matches").scrollIntoView({ block: "nearest" });
+  activate(typed && matches.length ? 0 : -1);
+}
+
+function activate(at) {
+  active = at;
+  matches.forEach((_, place) => ($(`match-${place}`).ariaSelected = place === at));
+  $("find").setAttribute("aria-activedescendant", at < 0 ? "" : `match-${at}`);
+  $(`match-${at}`)?.scrollIntoView({ block: "nearest" });
 }
 
 function pick(key) {
@@ -173,23 +178,25 @@ function pick(key) {
 
 function closeFinder() {
   $("find").value = "";
-  findLabels();
   article.focus({ preventScroll: true });
+  findLabels();
 }
 
-$("find").oninput = findLabels;
+$("find").oninput = $("find").onfocus = findLabels;
+$("matches").onmousedown = (event) => event.preventDefault(); // the field keeps the focus
 $("find").onkeydown = (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (event.isComposing || event.keyCode === 229) return; // Enter then belongs to the input method
-  if (step && matches.length) {
-    active = (active + step + matches.length) % matches.length;
-    showMatches();
-  } else if (event.key === "Enter" && matches.length) pick(matches[active]);
+  if (step && matches.length) activate(Math.min(Math.max(active + step, 0), matches.length - 1));
+  else if (event.key === "Enter" && active >= 0) pick(matches[active]);
   else if (event.key === "Escape" || (event.key === "Enter" && !$("find").value)) closeFinder();
   else return;
   event.preventDefault();
   event.stopPropagation();
 };
+
+// Not when the field loses the focus: a button would then move from under the finger that is pressing it.
+document.addEventListener("click", (event) => $("matches").hidden || event.target.closest("#finder") || findLabels());
 
 document.addEventListener("keydown", (event) => {
   if ($("label-view").hidden || event.target === $("find") || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -14,7 +14,7 @@ export async function showProgress() {
   if ($("progress-view").hidden) return;
   const [progress] = await Promise.all([ask("progress"), loadOverview()]);
   showModel(progress.model);
-  const news = JSON.stringify([progress.status, progress.curve, progress.people, session.labelVersion]);
+  const news = JSON.stringify([progress.status, progress.curve, progress.people, progress.model.problem, session.labelVersion]);
   if (news !== shown && !$("editor").open) { // drawing again would take the keyboard's focus
     shown = news;
     draw(progress);
@@ -23,8 +23,9 @@ export async function showProgress() {
   timer = setTimeout(showProgress, REFRESH_MS);
 }
 
-function draw({ status, curve, people, double_share: share }) {
-  $("advice").textContent = status?.advice ?? "The figures are being worked out…";
+function draw({ status, curve, people, model, double_share: share }) {
+  $("advice").textContent = model.problem ? `The model is not learning: ${model.problem}.`
+    : status?.advice ?? "The figures are being worked out…";
   const estimate = status?.estimate;
   const figures = !status ? [] : [
     ["Labelled", `${status.labelled.toLocaleString("en")} of ${status.texts.toLocaleString("en")}`],
@@ -39,9 +40,11 @@ function draw({ status, curve, people, double_share: share }) {
   $("people").replaceChildren(...Object.entries(people).map(([name, count]) =>
     make("span", { class: "said" }, make("bdi", {}, name), `: ${counted(count, "answer")}`)));
   const agreement = status?.agreement;
+  const most = Object.entries(agreement?.differences ?? {}).sort((one, other) => other[1] - one[1]).slice(0, 3);
+  const differences = most.length ? ` They differ most on ${most.map(([key]) => `“${key}”`).join(", ")}.` : "";
   $("agreement").textContent = agreement
-    ? `Two people gave the same labels to ${agreement.identical} of ${counted(agreement.texts, "text")}. Krippendorff's alpha is ${fixed(agreement.alpha)}, where 1 is full agreement and 0 is chance.`
-    : "No text has been labelled by two people yet.";
+    ? `Two people gave the same labels to ${agreement.identical} of ${counted(agreement.texts, "text")}. Krippendorff's alpha is ${fixed(agreement.alpha)}, where 1 is full agreement and 0 is chance.${differences}`
+    : status ? "No text has been labelled by two people yet." : "";
   if (document.activeElement !== $("double")) $("double").value = +(100 * share).toFixed(2);
   drawLabels(status);
 }
@@ -95,7 +98,7 @@ function drawLabels(status) {
     return make("tr", {},
       make("th", { scope: "row" }, make("span", { class: "described" }, make("b", { dir: "auto" }, key), make("small", { dir: "auto" }, session.labels.get(key)))),
       make("td", {}, ...tags),
-      ...[of(status?.examples, key) ?? 0, ...figures].map((figure) => make("td", { class: "figure" }, figure)),
+      ...[of(status?.examples, key) ?? "–", ...figures].map((figure) => make("td", { class: "figure" }, figure)),
       make("td", {}, make("button", { "aria-label": `Edit ${key}`, onclick: () => edit(key) }, "Edit")));
   });
   const names = ["Label", "State", "Examples", "Precision", "Recall", "F1", ""];
