@@ -41,7 +41,7 @@ class CampaignSettings(Section):
         now = self.model_dump()
         if isinstance(classifier := changes.get("classifier"), dict) and "model" in classifier:
             now["classifier"] = self.classifier.model_dump(
-                include={"max_length", "precision", "single_label"}
+                include={"max_length", "precision", "int8", "single_label"}
             )
         return validate(type(self), merge(now, changes))
 

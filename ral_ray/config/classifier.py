@@ -16,7 +16,7 @@ Pooling = Literal["mean", "cls", "last", "max"]
 VERSION_1: dict[str, Any] = {
     "model": "sentence-transformers/all-MiniLM-L6-v2",
     **{"max_length": 128, "window": 0, "pooling": "mean", "prompt": ""},
-    **{"single_label": False, "head_token": "first"},
+    **{"single_label": False, "head_token": "first", "int8": False},
     "kernel": {
         **{"ridge": 0.5, "rbf_weight": 0.6, "rbf_sharpness": 2, "term_weight": 0.35, "linear_weight": 0.1},
         **{"neighbours": 10, "neighbours_weight": 0.3, "max_basis": 3000},
@@ -93,6 +93,7 @@ class ClassifierConfig(EncoderConfig):
         None, description="Predict exactly one label a text; unset, a sweep goes by its training data"
     )
     precision: Literal["auto", "fp32"] = Field("auto", description="`auto` is bf16 where the hardware has it")
+    int8: bool = Field(True, description="With `auto`, an x86 CPU without bf16 embeds in 8-bit integers")
     recipe: Literal["residual", "paper"] = Field(
         "residual", description="`finetune`: `residual` corrects the frozen classifier; `paper` starts anew"
     )

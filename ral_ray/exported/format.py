@@ -40,6 +40,7 @@ class Description(Encoder):
     max_length: int
     single_label: bool
     precision: Literal["auto", "fp32"]
+    int8: bool
     head: Literal["linear", "cnn"]
     head_token: Literal["auto", "first"]
     kernel: KernelConfig

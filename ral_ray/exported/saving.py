@@ -43,6 +43,7 @@ def save_model(
         head_token=settings.head_token,
         max_length=settings.max_length,
         precision=settings.precision,
+        int8=settings.int8,
         head=settings.head,
         kernel=settings.kernel,
         labels=[

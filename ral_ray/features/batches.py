@@ -57,15 +57,22 @@ def to_device(array: NDArray[Any]) -> torch.Tensor:
 
 @torch.no_grad()
 def map_batches(
-    tokens: TokenMatrix, forward: Callable[[torch.Tensor, torch.Tensor], torch.Tensor], cost: int = 1
+    tokens: TokenMatrix,
+    forward: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+    cost: int = 1,
+    pad: bool = True,
 ) -> Floats:
-    """`forward`'s row for each text, in the order of the texts. A higher `cost` makes batches smaller."""
+    """`forward`'s row for each text, in the order of the texts. A higher `cost` makes batches smaller.
+
+    Without `pad`, a batch holds texts of one length.
+    """
     order = np.argsort(-tokens.lengths, kind="stable")
     budget = TOKENS_PER_BATCH[device().type] // cost
     outputs, done = [], 0
     while done < len(order):
         width = tokens.lengths[order[done]]
         rows = order[done : done + max(1, budget // width)]
+        rows = rows if pad else rows[tokens.lengths[rows] == width]
         try:
             outputs.append(forward(*map(to_device, tokens.batch(rows, width))).to(torch.float32, copy=True))
             done += len(rows)

@@ -82,7 +82,7 @@ class Embeddings(WindowFeature):
                 own.window or 0,
                 own.prompt or "",
                 own.pooling or "mean",
-                settings.precision,
+                "int8" if settings.int8 and settings.precision == "auto" else settings.precision,
             )
             for own in map(with_own_usage, settings.encoders)
         ]

@@ -23,7 +23,7 @@ def number_format(precision: str) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    return torch.bfloat16 if native and precision == "auto" else torch.float32
+    return torch.bfloat16 if native and precision != "fp32" else torch.float32
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from torch.nn import functional
 from ral_ray.features.batches import TokenMatrix, last_token, map_batches, token_mean
 from ral_ray.features.columns import padded
 from ral_ray.features.hardware import device, number_format
+from ral_ray.features.int8 import load_int8_encoder, suits_hardware
 from ral_ray.features.models import load_encoder, load_language_model, padding_id, tokenize
 from ral_ray.util.arrays import Floats
 
@@ -26,8 +27,12 @@ POOLINGS = {
 
 
 def embed(model: str, texts: list[list[list[int]]], pooling: str, precision: str) -> Floats:
-    """For each text, the mean of its windows' vectors, weighted by their lengths."""
-    encoder = load_encoder(model, number_format(precision)).to(device())
+    """For each text, the mean of its windows' vectors, weighted by their lengths.
+
+    `precision` is `fp32`, `auto`, or `int8`: that where it suits the hardware and the model, and else `auto`.
+    """
+    rounded = load_int8_encoder(model) if precision == "int8" and suits_hardware() else None
+    encoder = rounded or load_encoder(model, number_format(precision)).to(device())
 
     def pooled(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return POOLINGS[pooling](encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
@@ -38,7 +43,9 @@ def embed(model: str, texts: list[list[list[int]]], pooling: str, precision: str
     counts = np.array([len(text) for text in texts])
     starts = counts.cumsum() - counts
     shares = tokens.lengths / np.add.reduceat(tokens.lengths, starts).repeat(counts)
-    return np.add.reduceat(map_batches(tokens, pooled) * shares[:, None].astype(np.float32), starts)
+    # Padding changes the last bits of a sum, and rounding to int8 would magnify that.
+    vectors = map_batches(tokens, pooled, pad=rounded is None)
+    return np.add.reduceat(vectors * shares[:, None].astype(np.float32), starts)
 
 
 def surprisal(model: str, texts: list[str], max_length: int, precision: str) -> tuple[Floats, NDArray[Any]]:

@@ -18,6 +18,7 @@ from ral_ray.corpus.language import language_of
 from ral_ray.errors import UserError
 from ral_ray.exported.saving import save_model
 from ral_ray.features.encoders import Embeddings
+from ral_ray.features.int8 import Int8Linear, load_int8_encoder
 from ral_ray.features.models import is_causal, load_encoder, load_tokenizer, tokenize_in_windows
 
 ENGLISH = [
@@ -27,6 +28,9 @@ ENGLISH = [
     "M8x1.25",
 ]
 GERMAN = ["Die Pumpe ist an der Wellendichtung undicht.", "Der Motor wird nach einer Stunde zu heiß."]
+x86 = pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="int8 is for x86"
+)
 
 
 def embed(texts, **settings):
@@ -85,6 +89,37 @@ def test_a_texts_vector_does_not_depend_on_its_company(pooling):
     texts = [*ENGLISH, " ".join(ENGLISH * 3)]
     alone = np.vstack([embed([text], window=16, pooling=pooling) for text in texts])
     assert np.allclose(embed(texts, window=16, pooling=pooling), alone, atol=1e-4)
+
+
+def wide_bert(folder, outlier=1):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1, "num_attention_heads": 4}
+    encoder = transformers.BertModel(transformers.BertConfig(**sizes, initializer_range=0.06))
+    # One huge dimension, which the layers ignore but which sets the scale of their inputs.
+    encoder.embeddings.LayerNorm.bias.data[0] = outlier
+    attention = encoder.encoder.layer[0].attention
+    for layer in (attention.self.query, attention.self.key, attention.self.value):
+        layer.weight.data[:, 0] = 0
+    attention.output.dense.bias.data[0] = -outlier
+    return saved(folder, encoder)
+
+
+@x86
+def test_int8_gives_nearly_the_same_vectors_in_any_company(tmp_path, monkeypatch):
+    monkeypatch.setattr("ral_ray.features.inference.suits_hardware", lambda: True)
+    model, texts = wide_bert(tmp_path), [*ENGLISH, *GERMAN, "The seal leaks at the pump shaft."]
+    rounded, exact = (embed(texts, model=model, precision=precision) for precision in ("auto", "fp32"))
+    assert 1e-3 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05
+    alone = np.vstack([embed([text], model=model, precision="auto") for text in texts])
+    assert np.allclose(rounded, alone, atol=1e-5)
+
+
+@x86
+def test_int8_sums_do_not_saturate_and_a_model_that_rounds_badly_stays_in_floats(tmp_path):
+    linear, inputs = torch.nn.Linear(256, 64, bias=False), torch.ones(40, 256)
+    linear.weight.data = torch.tensor([1.0, -1.0]).repeat(32)[:, None].repeat(1, 256)
+    assert torch.allclose(Int8Linear(linear)(inputs), linear(inputs))
+    assert load_int8_encoder(wide_bert(tmp_path, outlier=1000)) is None
 
 
 def test_an_encoder_is_used_as_its_own_files_say_unless_a_setting_differs(with_usage):
