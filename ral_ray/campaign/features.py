@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ral_ray.features.cache import read_shard, write_shard
 from ral_ray.features.shards import SHARD_SIZE, TextSet, TextSets, rows_of
+from ral_ray.features.texts import Feature, timed
 from ral_ray.util.arrays import Rows
 
 DIGEST = "text_digest"
@@ -33,13 +34,21 @@ class _Shelf:
         self._pieces: list[pa.Table] = []
         self._size = 0
         self.places: dict[bytes, int] = {}
-        for piece in map(read_shard, sorted(folder.glob("*.arrow"))):
+        self._files: set[Path] = set()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Reads what others have written since."""
+        files = set(self._folder.glob("*.arrow")) - self._files
+        self._files |= files
+        for piece in map(read_shard, sorted(files)):
             if piece is not None:
                 self._hold(piece)
 
     def add(self, digests: list[bytes], values: pa.Table) -> None:
         piece = values.append_column(DIGEST, pa.array(digests, pa.binary()))
-        write_shard(self._folder / f"{uuid.uuid4().hex}.arrow", piece)
+        write_shard(file := self._folder / f"{uuid.uuid4().hex}.arrow", piece)
+        self._files.add(file)
         self._hold(piece)
 
     def take(self, digests: list[bytes]) -> pa.Table:
@@ -79,6 +88,14 @@ class TextStore:
         self._shelf(key).add([self._digests[split][row] for row in rows], values)
         self._done += len(rows)
         self._report(self._done, self._total)
+
+    def fill(self, feature: Feature, texts: list[str]) -> None:
+        """Computes the feature of those texts that lack it, whether or not they are in a shard."""
+        shelf, by_digest = self._shelf(feature.key), {_digest(text): text for text in texts}
+        if not by_digest.keys() <= shelf.places.keys():
+            shelf.catch_up()
+        if lacking := [digest for digest in by_digest if digest not in shelf.places]:
+            shelf.add(lacking, timed(feature, [by_digest[digest] for digest in lacking]))
 
     def shards(self, key: str, split: TextSet, numbers: list[int]) -> dict[int, pa.Table]:
         digests = self._digests[split]

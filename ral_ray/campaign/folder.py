@@ -77,6 +77,7 @@ def chosen(given: ClassifierConfig, texts: pa.Array) -> tuple[ClassifierConfig, 
 
     language = language_of(texts) if given.model == AUTO else "en"
     settings = pinned(_each_encoder(choose(given, language, single_label=False), _absolute))
+    settings = settings.model_copy(update={"single_label": given.single_label})  # if unset, the answers tell
     check_encoder(settings)
     return settings, describe(given, settings, language, texts)
 

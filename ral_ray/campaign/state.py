@@ -13,6 +13,7 @@ from ral_ray.campaign.record import Record
 from ral_ray.campaign.verdicts import agreement, verdicts
 from ral_ray.classifiers.trainer import TrainedModel, Trainer
 from ral_ray.config.classifier import ClassifierConfig
+from ral_ray.corpus.summary import has_one_label_each
 from ral_ray.features.encoders import Embeddings
 from ral_ray.features.pool import TextPool
 from ral_ray.features.shards import SHARD_SIZE, WORKING_SET, TextSets
@@ -22,6 +23,8 @@ from ral_ray.util.arrays import Floats, Labels, Rows
 from ral_ray.util.streams import stream
 
 OPEN_SHARE = 0.25  # more texts come into play when less than this is left to choose from
+LEAST_FOR_ONE_LABEL = 50  # fewer labelled texts may have one label each by chance
+PIECE_SIZE = 128  # texts that are prepared at once: a few seconds' work, even if they are long
 
 
 class CampaignState:
@@ -56,6 +59,10 @@ class CampaignState:
         self.closed: Rows = np.flatnonzero(np.isin(self.numbers, list(closed)))
         self.labelled: Rows = np.array([row_of[number] for number in labelled], np.int64)
         self.labels, self.known = self.matrices(labelled)
+        if self.settings.classifier.single_label is None:
+            # Decided anew with each answer, since the first ones may be chosen examples of one label each.
+            single = len(labelled) >= LEAST_FOR_ONE_LABEL and has_one_label_each(self.labels)
+            self.settings = self.settings.changed({"classifier": {"single_label": single and not self.aims}})
 
         self._layout = numbers, list(self.label_names.items()), self.settings.method(), self.settings.seed
         if previous and previous._layout == self._layout:
@@ -84,15 +91,16 @@ class CampaignState:
         return labels, known
 
     def preparing(self) -> Iterator[int]:
-        """Computes the rows' features ahead of need. Yields how many rows are done, after each shard."""
-        texts, settings = Texts(self.pool), self.settings.classifier
-        features: list[Feature] = [*Embeddings.of(settings), TermCounts()]
+        """Computes the rows' features ahead of need. Yields how many rows are done, after each piece."""
+        texts, store = Texts(self.pool), self._store({})
+        features: list[Feature] = [*Embeddings.of(self.settings.classifier), TermCounts()]
         for feature in features:
             texts.prepare(feature, "label_names", texts.rows("label_names"))
-        for start in range(0, len(self.numbers), SHARD_SIZE):
+        for start in range(0, len(self.numbers), PIECE_SIZE):
+            piece = texts.read("pool", texts.rows("pool")[start : start + PIECE_SIZE])
             for feature in features:
-                texts.prepare(feature, "pool", texts.rows("pool")[start : start + SHARD_SIZE])
-            yield min(start + SHARD_SIZE, len(self.numbers))
+                store.fill(feature, piece)
+            yield start + len(piece)
 
     def trained(self, count: int | None = None, classifier: ClassifierConfig | None = None) -> TrainedModel:
         """The classifier alone, fitted to the first `count` labelled texts or to all."""

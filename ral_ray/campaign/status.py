@@ -34,6 +34,7 @@ class Status:
     label_precision: dict[str, float]
     label_recall: dict[str, float]
     aims: dict[str, Aim]
+    single_label: bool  # the model gives each text exactly one label
     unseen: list[str]
     weak: list[str]  # the weakest first
     estimate: Estimate | None
@@ -61,6 +62,8 @@ class Status:
             lines.append(
                 f"F1 is estimated once {LEAST_FOR_AN_ESTIMATE} texts are labelled, one with a label."
             )
+        if self.single_label:
+            lines.append("The model gives each text exactly one label; classifier.single_label sets this.")
         if self.audit:
             lines.append(f"Audit of {counted(self.audit.texts, 'random text')}: {self.audit.summary()}.")
         if self.audit_waiting:
@@ -147,6 +150,7 @@ def take_stock(state: CampaignState, model: TrainedModel | None = None) -> Statu
         label_precision=precision,
         label_recall=recall,
         aims=state.aims,
+        single_label=bool(state.settings.classifier.single_label),
         unseen=[key for key in keys if not counts[key]],
         weak=sorted(weak, key=lambda key: lowest.get(key, counts[key])),
         estimate=estimate,

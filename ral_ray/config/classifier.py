@@ -90,7 +90,7 @@ class ClassifierConfig(EncoderConfig):
     )
     max_length: int = Field(512, ge=8, description="Tokens read of each text")
     single_label: bool | None = Field(
-        None, description="Predict exactly one label a text; unset, a sweep goes by its training data"
+        None, description="Predict exactly one label a text; unset, it goes by the labelled data"
     )
     precision: Literal["auto", "fp32"] = Field("auto", description="`auto` is bf16 where the hardware has it")
     int8: bool = Field(True, description="With `auto`, an x86 CPU without bf16 embeds in 8-bit integers")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -41,9 +42,14 @@ def summarise(corpus: Corpus) -> CorpusSummary:
         labels_without_test_example=int((corpus.splits["test"].labels.sum(axis=0) == 0).sum()),
         problems=corpus.problems,
         language=language_of(pool.texts),
-        single_label=len(counts) > 1
-        and bool((pool.labels.sum(axis=1) == 1).sum() >= SINGLE_LABEL_SHARE * len(pool)),
+        single_label=has_one_label_each(pool.labels),
     )
+
+
+def has_one_label_each(labels: Any) -> bool:
+    """Of a dense or sparse array, texts x labels."""
+    texts, keys = labels.shape
+    return keys > 1 and bool((labels.sum(axis=1) == 1).sum() >= SINGLE_LABEL_SHARE * texts)
 
 
 def _fingerprint(corpus: Corpus) -> str:

@@ -68,7 +68,7 @@ class Texts:
         held = self._shards.setdefault((key, split), {})
         while missing := [number for number in numbers if number not in held]:
             while (assigned := self._pool.assign_rows(key, split, missing)) is not None:
-                self._pool.keep_features(key, split, assigned, _timed(feature, self.read(split, assigned)))
+                self._pool.keep_features(key, split, assigned, timed(feature, self.read(split, assigned)))
             held |= self._pool.shards(key, split, missing)
 
 
@@ -82,7 +82,7 @@ class Context:
     own_settings: Section | None = None  # of the ranker that is built from this context
 
 
-def _timed(feature: Feature, texts: list[str]) -> pa.Table:
+def timed(feature: Feature, texts: list[str]) -> pa.Table:
     started = time.perf_counter()
     shard = feature.compute(texts)
     return shard.replace_schema_metadata({"seconds": str(time.perf_counter() - started)})

@@ -12,6 +12,7 @@ from small_campaigns import (
     TOPICS,
     answers_of,
     hand_in,
+    read_lines,
     rows,
     small_settings,
     start,
@@ -22,6 +23,7 @@ from small_campaigns import (
 from ral_ray import Campaign, UserError
 from ral_ray.campaign import intake, state
 from ral_ray.campaign.estimate import SHORTFALL, doubling_gain, estimate_f1
+from ral_ray.campaign.folder import CampaignFolder
 from ral_ray.campaign.labels import read_labels
 from ral_ray.classifiers.trainer import TrainedModel
 from ral_ray.config.classifier import ClassifierConfig
@@ -163,6 +165,34 @@ def test_a_large_pool_is_embedded_once_and_only_in_part(tmp_path, monkeypatch, e
     assert 8 < sum(int(text_id) >= 500 for text_id in play(campaign, 40).ids) < 32
     assert not embedded
     assert len({text_id for _ in range(3) for text_id in play(campaign, 25).ids}) == 75
+
+
+@pytest.mark.parametrize("told", [None, False])
+def test_one_label_a_text_is_predicted_for_as_long_as_the_answers_show_it(tmp_path, told):
+    table = [row if len(row["labels"]) == 1 else row | {"labels": None} for row in rows(120)]
+    campaign = start(tmp_path, table, classifier=small_settings()["classifier"] | {"single_label": told})
+
+    def sizes_predicted():
+        campaign.predict(out := tmp_path / "pool.jsonl")
+        return {len(row["labels"]) for row in read_lines(out) if row["source"] == "model"}
+
+    assert ("exactly one label" in str(campaign.status())) == (told is None)
+    assert told is False or sizes_predicted() == {1}
+    campaign.aim("pump", recall=0.9)
+    assert not campaign.status().single_label
+    campaign.aim("pump")
+    hand_in(campaign, {row["id"]: row["labels"] for row in rows(40)})
+    assert not campaign.status().single_label and sizes_predicted() == {0, 2}
+
+
+def test_preparing_keeps_each_piece_and_repeats_nobodys_work(tmp_path, monkeypatch, embedded):
+    monkeypatch.setattr(state, "PIECE_SIZE", 10)
+    campaign = start(tmp_path, rows(30))
+    embedded.clear()
+    preparing = CampaignFolder(campaign.folder).state().preparing()
+    assert next(preparing) == 10 == len(embedded) - len(TOPICS)
+    campaign.prepare()
+    assert list(preparing) == [20, 30] and len(embedded) == 30 + len(TOPICS)
 
 
 def test_status_tells_a_learnable_task_from_noise(tmp_path):

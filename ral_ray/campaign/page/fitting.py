@@ -28,7 +28,7 @@ from ral_ray.util.process import silence_libraries
 
 QUEUED, LISTED = 25, 50
 # The model starts on few texts and moves to more as they are embedded. Each move costs a fit from scratch.
-IN_PLAY = (SHARD_SIZE, SAMPLE_SIZE, WORKING_SET)
+IN_PLAY = (*(SHARD_SIZE * 2**doublings for doublings in range(5)), WORKING_SET)
 POINT_EVERY = 10  # labelled texts between two points of the learning curve
 STOCK_SHARE = 0.2  # of its time, at most, that it spends on figures while answers keep coming
 SECONDS_BETWEEN_COPIES, IDLE_SECONDS = 120, 0.2
@@ -53,7 +53,7 @@ class Fitter:
         if to_embed != self._prepared_for:
             whole = self._folder.state()
             self._preparing, self._prepared, self._to_prepare = whole.preparing(), 0, len(whole.numbers)
-            self._prepared_for = whole.settings.classifier, whole.text_count
+            self._prepared_for = to_embed
         if self._prepared < self._to_prepare:
             deadline = time.monotonic() + 1
             for self._prepared in self._preparing:  # noqa: B020
@@ -61,7 +61,10 @@ class Fitter:
                     break
             yield {"prepared": (self._prepared, self._to_prepare)}
 
-        in_play = max(size for size in IN_PLAY if min(size, self._to_prepare) <= self._prepared)
+        ready = [size for size in IN_PLAY if min(size, self._to_prepare) <= self._prepared]
+        if not ready:
+            return
+        in_play = ready[-1]
         has_news = not self._state or (self._state.revision, self._in_play) != (revision, in_play)
         if has_news:
             self._state, self._in_play = self._folder.state(in_play, self._state), in_play
