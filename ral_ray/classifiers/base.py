@@ -90,7 +90,7 @@ class Classifier(ABC):
     def restore(self, state: State) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class InPlace(Estimator, FittedModel):
     """A `Classifier` as both an estimator and its latest model, which is the only one that a trial uses."""
 
