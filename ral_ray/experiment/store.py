@@ -1,6 +1,5 @@
 """Files under one address: a folder, or a prefix in S3-compatible storage."""
 
-import os
 from pathlib import Path, PurePosixPath
 
 from pyarrow import fs
@@ -10,9 +9,21 @@ from ral_ray.util.files import write_atomically
 
 
 def s3_files(allow_bucket_creation: bool = False) -> fs.S3FileSystem:
-    # Left to itself, Arrow ignores these variables and would send a private server's files to Amazon.
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
-    return fs.S3FileSystem(endpoint_override=endpoint, allow_bucket_creation=allow_bucket_creation)
+    # Left to itself, Arrow ignores the user's settings and would send a private server's files to Amazon.
+    return fs.S3FileSystem(endpoint_override=s3_server(), allow_bucket_creation=allow_bucket_creation)
+
+
+def s3_server() -> str | None:
+    """The one that the `aws` command would use, from the environment or `~/.aws/config`. None is Amazon."""
+    from botocore.configprovider import ConfiguredEndpointProvider
+    from botocore.exceptions import BotoCoreError
+    from botocore.session import Session
+
+    try:
+        session = Session()
+        return ConfiguredEndpointProvider(session.full_config, session.get_scoped_config(), "s3").provide()
+    except BotoCoreError as error:
+        raise UserError(f"output: cannot read the AWS settings: {error}") from None
 
 
 class Store:

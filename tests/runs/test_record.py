@@ -17,7 +17,7 @@ from ral_ray.experiment.lock import exclusive
 from ral_ray.experiment.manifest import update_manifest
 from ral_ray.experiment.recorder import RecordedTrial
 from ral_ray.experiment.simulation import Dataset
-from ral_ray.experiment.store import s3_files
+from ral_ray.experiment.store import s3_files, s3_server
 from ral_ray.reporting.publish import publish
 from ral_ray.tracking.sweeps import Tracker
 from ral_ray.util.executor import Executor
@@ -137,6 +137,26 @@ def test_s3_goes_to_the_server_that_the_environment_names(variable, monkeypatch)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv(variable, "http://127.0.0.1:9000")
     assert "http://127.0.0.1:9000" in str(s3_files().__reduce__())
+
+
+@pytest.mark.parametrize(
+    ("profile", "config"),
+    [
+        ("default", "[default]\nendpoint_url = {}"),
+        ("lab", "[default]\nendpoint_url = http://127.0.0.1:1\n[profile lab]\nendpoint_url = {}"),
+        ("default", "[default]\nservices = ours\n[services ours]\ns3 =\n  endpoint_url = {}"),
+    ],
+)
+def test_s3_goes_to_the_server_that_the_aws_config_names(profile, config, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text(config.format("http://127.0.0.1:9000"))
+    for variable in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", profile)
+    assert s3_server() == "http://127.0.0.1:9000"
+    monkeypatch.setenv("AWS_PROFILE", "mistyped")
+    with pytest.raises(UserError, match="mistyped"):
+        s3_server()
 
 
 def test_a_larger_budget_is_not_compared_with_random(folder, corpus):
