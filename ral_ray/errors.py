@@ -15,6 +15,10 @@ class UserError(Exception):
     """A problem with the config, the data or the machine. Shown as one line, and never retried."""
 
 
+class GpuError(UserError):
+    """A GPU that torch cannot use. It ends the whole run, since every other trial would meet it too."""
+
+
 class TrialError(Exception):
     """An error that a trial would meet again, as `describe_error` words it. It can always be pickled."""
 

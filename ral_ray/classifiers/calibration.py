@@ -1,7 +1,7 @@
 """Fits probabilities, and finds the thresholds at which calibrated ones give the best F1."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # loads `optimize` when it is first used, which most of a sweep's processes never do
 from scipy.special import expit
 
 from ral_ray.util.arrays import Floats, Labels, Rows
@@ -36,7 +36,7 @@ def fit_logistic(
         return (design.T * (importance * chances * (1 - chances))) @ design + penalty * np.eye(len(start))
 
     options = {"gtol": 0.05, "initial_trust_radius": 3}
-    fitted = minimize(
+    fitted = scipy.optimize.minimize(
         loss_and_gradient, start, method="trust-exact", jac=True, hess=curvature, options=options
     )
     return fitted.x.astype(np.float32)

@@ -26,7 +26,7 @@ def run(
     ] = False,
 ) -> None:
     """Run a sweep, or resume it."""
-    from ral_ray.experiment.config_file import check_files, load_experiment
+    from ral_ray.experiment.config_file import load_experiment
 
     experiment = load_experiment(config, overrides or ())
     if dry_run:
@@ -34,7 +34,6 @@ def run(
 
         console.print(describe_sweep(experiment), soft_wrap=False)
         return
-    check_files(experiment)
     from ral_ray.orchestration.run import run_experiment
 
     try:

@@ -133,7 +133,12 @@ class ClassifierConfig(EncoderConfig):
         return self.kind == "finetune" and self.recipe == "paper"
 
     @property
+    def fits_kernel(self) -> bool:
+        """Whether the kernel classifier is fitted, alone or for a network to correct."""
+        return self.kind == "frozen" or (self.kind == "finetune" and not self.follows_paper)
+
+    @property
     def unread_keys(self) -> set[str]:
         if self.kind == "finetune":
-            return {"kernel"} if self.recipe == "paper" else set()
+            return set() if self.fits_kernel else {"kernel"}
         return set(FINETUNE_KEYS) if self.kind == "frozen" else set()

@@ -9,7 +9,7 @@ from ral_ray.config.section import flatten, merge
 from ral_ray.corpus.settings import locate
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
-from ral_ray.experiment.trials import plan_trials
+from ral_ray.experiment.trials import Trial, one_of_each_arm, plan_trials
 from ral_ray.experiment.tuning import check_search
 from ral_ray.util.plugins import suggest
 
@@ -46,10 +46,10 @@ def checked_experiment(settings: dict[str, Any]) -> Experiment:
     return experiment
 
 
-def check_files(experiment: Experiment) -> None:
+def check_files(experiment: Experiment, trials: list[Trial]) -> None:
     """Refuses a missing dataset or policy, without reading either."""
     datasets = {dataset.name: dataset for dataset in experiment.datasets}
-    for trial in plan_trials(experiment):
+    for trial in one_of_each_arm(trials):
         locate(datasets[trial.dataset], trial.data(experiment.data))
         if (policy := getattr(trial.method.agent, "policy", None)) and not Path(policy).is_file():
             raise UserError(f"agent.policy: no such file: {policy}")

@@ -5,7 +5,7 @@ import time
 import uuid
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from ral_ray.config.section import flatten, merge, nest
 from ral_ray.config.trial import Method, as_in_version_1
@@ -20,6 +20,11 @@ from ral_ray.strategies.registry import resolve
 
 PACKAGES = ("ral-ray", "ray", "torch", "transformers", "scikit-learn", "numpy", "mlflow")
 RESULT_FILES = ("curves.csv", "picks.csv", "report.html", "tables/comparison.csv")
+
+
+class Traced(NamedTuple):
+    planned: list[Trial]  # with their choices and origins
+    outdated: list[Trial]  # started, from other origins
 
 
 def as_begun(folder: RunFolder, experiment: Experiment) -> Experiment:
@@ -51,10 +56,10 @@ def check_settings(folder: RunFolder, experiment: Experiment) -> None:
 
 
 def traced_trials(
-    folder: RunFolder, experiment: Experiment, rerun: bool, corpora: dict[str, CorpusSummary] | None = None
-) -> tuple[list[Trial], list[Trial]]:
-    """The experiment's trials with their origins, and the started trials that came from other ones."""
-    earlier, planned = folder.manifest(), plan_trials(experiment)
+    folder: RunFolder, trials: list[Trial], rerun: bool, corpora: dict[str, CorpusSummary] | None = None
+) -> Traced:
+    """Until the `corpora` have been read, what depends on them stays open."""
+    earlier, planned = folder.manifest(), list(trials)
     started = _started(folder, earlier) if earlier else []
     known = {key: value for trial in started for key, value in trial.origin.items()}
     chosen = {(trial.corpus, trial.strategy, trial.cell_name): trial.chosen for trial in started if not rerun}
@@ -78,14 +83,21 @@ def traced_trials(
             f"{folder.store.address} ran; "
             "undo that, set another output, or add --rerun to run those trials again"
         )
-    return planned, outdated
+    return Traced(planned, outdated)
 
 
 def update_manifest(
     folder: RunFolder, experiment: Experiment, corpora: dict[str, CorpusSummary], rerun: bool = False
 ) -> Manifest:
     check_settings(folder, experiment)
-    earlier, (planned, outdated) = folder.manifest(), traced_trials(folder, experiment, rerun, corpora)
+    traced = traced_trials(folder, plan_trials(experiment), rerun, corpora)
+    return write_manifest(folder, experiment, corpora, traced)
+
+
+def write_manifest(
+    folder: RunFolder, experiment: Experiment, corpora: dict[str, CorpusSummary], traced: Traced
+) -> Manifest:
+    earlier, (planned, outdated) = folder.manifest(), traced
     started = [trial for trial in _started(folder, earlier) if trial not in outdated] if earlier else []
     kept = {trial.corpus: earlier.corpora[trial.corpus] for trial in started if earlier}
     for name in kept.keys() & corpora.keys():

@@ -12,7 +12,7 @@ from pathlib import Path
 from rich.console import Console
 
 from ral_ray.corpus.corpus import Corpus
-from ral_ray.errors import UserError, describe_error, is_transient
+from ral_ray.errors import GpuError, UserError, describe_error, is_transient
 from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.experiment.folder import ERROR, RunFolder
 from ral_ray.experiment.progress import SweepProgress
@@ -39,6 +39,7 @@ class Step:
     labels: int = 0
     done: bool = True
     error: str | None = None
+    ends_run: bool = False
 
 
 def run_job(
@@ -63,7 +64,7 @@ def run_job(
     except Exception as error:
         if may_pass(error):
             raise
-        yield Step(error=describe_error(error))
+        yield Step(error=describe_error(error), ends_run=isinstance(error, GpuError))
 
 
 class Sweep:

@@ -15,6 +15,8 @@ from ral_ray.errors import UserError
 from ral_ray.experiment.config import CEILING, Cell, Experiment
 from ral_ray.strategies.registry import strategy_class
 
+USUAL_ROUND = 50  # labels, for an agent that has no `window`
+
 
 class Trial(Section):
     dataset: str
@@ -77,6 +79,11 @@ class Trial(Section):
             section["revision"] = self.origin.get(model_key(section), section["revision"])
         return Method.model_validate(settings)
 
+    @property
+    def round_size(self) -> int:
+        """The labels of a round. An agent may take fewer."""
+        return self.update_size or getattr(self.method.agent, "window", USUAL_ROUND)
+
     def labels_wanted(self, pool_size: int) -> int:
         """Per episode, the initial ones included."""
         return pool_size if self.is_ceiling else min(pool_size, self.method.initial_size + self.method.budget)
@@ -99,6 +106,11 @@ def plan_trials(experiment: Experiment) -> list[Trial]:
             ]
     _check_transfers(trials)
     return trials
+
+
+def one_of_each_arm(trials: list[Trial]) -> list[Trial]:
+    """They stand for those that differ from them only in seed or update size."""
+    return list({(trial.corpus, trial.strategy, trial.cell_name): trial for trial in trials}.values())
 
 
 def spell(cell: Cell) -> str:

@@ -12,16 +12,15 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from ral_ray.errors import TrialError, describe_error, is_transient
+from ral_ray.errors import GpuError, TrialError, describe_error, is_transient
 from ral_ray.orchestration.cluster import on_this_node
 from ral_ray.orchestration.demand import Demand
 from ral_ray.util.executor import Arguments, Executor, Future, Value
 from ral_ray.util.log import captured
 from ral_ray.util.memory import Memory, MemoryWatch
-from ral_ray.util.process import collect_garbage_rarely, limit_threads
+from ral_ray.util.process import limit_threads
 
 Log = Callable[[str], None]
-NO_CUDA = "Ray assigned a GPU that torch cannot use"
 
 
 def may_pass(error: Exception) -> bool:
@@ -42,7 +41,6 @@ class Actor:
     """Holds one object at a time. Taking on the next keeps the libraries and models that are loaded."""
 
     def __init__(self, threads: int, recipe: bytes | None = None) -> None:
-        collect_garbage_rarely()
         if not ray.get_gpu_ids():
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave all of the node's GPUs visible
         limit_threads(threads)
@@ -67,8 +65,9 @@ class Actor:
                 (torch.ones(2, 2, device="cuda") @ torch.ones(2, device="cuda")).sum().item()
         except (AssertionError, RuntimeError) as error:
             reason = str(error).strip().partition("\n")[0]
-            raise TrialError(
-                f"{NO_CUDA}, on {ray.util.get_node_ip_address()}: {reason} (torch {torch.__version__}). "
+            raise GpuError(
+                f"Ray assigned a GPU that torch cannot use, on {ray.util.get_node_ip_address()}: "
+                f"{reason} (torch {torch.__version__}). "
                 "Check the driver and LD_LIBRARY_PATH, or set resources.trainer_gpus=0 to use no GPU"
             ) from None
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from ral_ray.config.section import merge
 from ral_ray.errors import UserError
-from ral_ray.experiment.config_file import check_files, checked_experiment, read_settings
+from ral_ray.experiment.config_file import checked_experiment, read_settings
 from ral_ray.experiment.inline import importable, plugin_name
 from ral_ray.experiment.store import Store
 from ral_ray.orchestration.run import run_experiment
@@ -54,7 +54,6 @@ def run(
         store = Store(str(given["output"]))
         given = _with_frames_saved(given, Path(store.address if store.is_local else scratch, "data"))
         experiment = checked_experiment(_with_short_names(given, classes))
-        check_files(experiment)
         run_experiment(experiment, console, local, rerun)
     return load_results(experiment.output)
 

@@ -27,8 +27,14 @@ WORKER_SETTINGS = {
     "TOKENIZERS_PARALLELISM": "false",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
-
-
+LOCAL_RAY = {
+    # Ray would start a process for each core, however few the trials, and wait for them.
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+    # Only the dashboard reads these.
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
+}
 LONGEST_FOLDER = 36  # Ray's sockets lie 71 characters below it, and a socket's path has at most 107
 
 
@@ -96,11 +102,15 @@ def _start_here(folder: str | None) -> None:
     with (
         patch("ray._private.node.Node.start_api_server"),
         patch("ray._private.node.Node.start_monitor"),  # the autoscaler, with no node to add
+        patch("ray._private.node.Node.start_log_monitor"),  # a trial keeps its own log
+        # The node's agent then starts as in a Ray without its dashboard, in half the time.
+        patch("ray._private.utils.get_dashboard_dependency_error", ImportError),
         patch.dict(os.environ, WORKER_SETTINGS),
     ):
         ray.init(
             "local",
             _temp_dir=folder,
+            _system_config=LOCAL_RAY,
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,

@@ -1,14 +1,13 @@
 """Fine-tunes one ceiling on several processes at once, through Ray Train."""
 
 import tempfile
-from typing import Any
+from collections.abc import Callable
 
 import ray
 import ray.train
 import torch
 from ray.train.torch import TorchTrainer
 
-from ral_ray.errors import UserError
 from ral_ray.experiment.recorder import snapshots_in
 from ral_ray.experiment.rounds import TrialRecord
 from ral_ray.experiment.simulation import Simulation
@@ -19,10 +18,13 @@ from ral_ray.util.executor import Executor
 
 
 def train_ceiling(trial: Trial, services: Services, workers: int, each: Node, retries: int) -> None:
+    in_parallel(lambda: _train(trial, services, int(each["CPU"])), workers, each, retries)
+
+
+def in_parallel(work: Callable[[], None], workers: int, each: Node, retries: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         TorchTrainer(
-            _train,
-            train_loop_config={"trial": trial, "services": services, "each": each},
+            work,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, use_gpu="GPU" in each, resources_per_worker=each
             ),
@@ -35,18 +37,9 @@ def train_ceiling(trial: Trial, services: Services, workers: int, each: Node, re
         ).fit()
 
 
-def require_cluster_room(workers: int, each: Node, nodes: list[Node]) -> None:
-    room = sum(int(min(node.get(kind, 0) // amount for kind, amount in each.items())) for node in nodes)
-    if room < workers:
-        raise UserError(
-            f"resources.ceiling_workers: {workers} are asked for, but the nodes have room for {room}"
-        )
-
-
-def _train(config: dict[str, Any]) -> None:
+def _train(trial: Trial, services: Services, threads: int) -> None:
     """Every process runs the same trial; the classifier divides each batch among them."""
-    trial, services = config["trial"], config["services"]
-    torch.set_num_threads(int(config["each"]["CPU"]))
+    torch.set_num_threads(threads)
     simulation = Simulation(trial, services.datasets[trial.corpus], Executor())
     simulation.learner.trainer.use_snapshots(snapshots_in(services.folder))
     played = simulation.step()

@@ -44,6 +44,11 @@ class Demand:
         first: Node = {"CPU": self.cpus} | ({"memory": self.memory} if self.memory else {})
         return [first, *({"GPU": round(sum(group.values()), 4)} for group in self.gpu_groups)]
 
+    def room(self, nodes: list[Node]) -> int:
+        """For this many such trials at a time."""
+        fitting = list(filter(self.fits, nodes))
+        return room_for({"CPU": self.cpus, "GPU": self.total_gpus, "memory": self.memory}, fitting)
+
     def fits(self, node: Node) -> bool:
         gpus = max(self.total_gpus, len(self.gpu_groups))
         return node.get("CPU", 0) >= self.cpus and node.get("GPU", 0) >= gpus
@@ -56,15 +61,28 @@ def describe(node: Node) -> str:
     return f"{node.get('CPU', 0):g} CPU and {node.get('GPU', 0):g} GPU"
 
 
+def room_for(each: Node, nodes: list[Node]) -> int:
+    """How many of these fit at a time. Memory is an estimate, so a lack of it still leaves a node one."""
+
+    def times(node: Node, kind: str) -> float:
+        if kind == "memory":  # that of a node which is yet to join is not known
+            return max(node.get(kind, math.inf) / each[kind], 1)
+        return node.get(kind, 0) / each[kind]
+
+    return sum(int(min(times(node, kind) for kind in each if each[kind]) + 1e-9) for node in nodes)
+
+
 def uses_gpus(resources: ResourcesConfig, nodes: list[Node]) -> bool:
     return resources.trainer_gpus != 0 and any(node.get("GPU") for node in nodes)
 
 
 def trial_demand(resources: ResourcesConfig, trial: Trial, nodes: list[Node]) -> Demand:
-    """A role gets an actor if it runs a network, or may: a few lines of NumPy run in the trial's process."""
+    """A role gets an actor if it may use a GPU, scores beside other rankers, or is a learning network."""
     method, on_gpus = trial.method, uses_gpus(resources, nodes)
     trains = any(classifier.kind != "frozen" for classifier in method.classifiers)
-    rankers = [name for name in method.ranker_names if is_plugin(name) or ranker_class(name).costly]
+    rankers = _costly_rankers(trial)
+    if len(method.ranker_names) == 1 and not resources.ranker_gpus:  # it has nothing to overlap with
+        rankers = list(filter(is_plugin, rankers))
     actors = dict.fromkeys(rankers, resources.ranker_gpus or 0.0)
     if on_gpus and resources.ranker_gpus is None and (resources.trainer_gpus or 0) < 1:
         # ALPS gets its features from the encoder actors, and DAL's network is too small to need a GPU.
@@ -97,7 +115,16 @@ def placed(demands: list[Demand], nodes: list[Node]) -> list[Demand]:
 
 
 def expected_cost(trial: Trial, demand: Demand) -> tuple[bool, bool, float]:
-    """Only good for an order: fine-tuning, then a whole pool, then rounds times the processes at work."""
+    """Only good for an order: fine-tuning, then a whole pool, then rounds times the parts at work."""
     method = trial.method
-    rounds = method.episodes * method.budget / (trial.update_size or getattr(method.agent, "window", 50) / 2)
-    return "trainer" in demand.actors, trial.is_ceiling, rounds * (1 + len(demand.actors))
+    labels_a_round = trial.round_size if trial.update_size else trial.round_size / 2  # an agent skips texts
+    parts = 1 + len(demand.actors.keys() | set(_costly_rankers(trial)))
+    return (
+        "trainer" in demand.actors,
+        trial.is_ceiling,
+        method.episodes * method.budget / labels_a_round * parts,
+    )
+
+
+def _costly_rankers(trial: Trial) -> list[str]:
+    return [name for name in trial.method.ranker_names if is_plugin(name) or ranker_class(name).costly]

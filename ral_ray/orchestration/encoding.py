@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import ray
 
-from ral_ray.errors import TrialError, UserError
+from ral_ray.errors import TrialError
 from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.trials import Trial
@@ -15,9 +15,9 @@ from ral_ray.features.encoders import Embeddings
 from ral_ray.features.pool import TextPool
 from ral_ray.features.shards import WORKING_SET, TextSet, shards_holding
 from ral_ray.features.texts import Feature, Texts
-from ral_ray.orchestration.actors import NO_CUDA, Actor, fetch, may_pass
+from ral_ray.orchestration.actors import Actor, fetch, may_pass
 from ral_ray.orchestration.cluster import live_nodes
-from ral_ray.orchestration.demand import TRAINER_BYTES, uses_gpus
+from ral_ray.orchestration.demand import TRAINER_BYTES, room_for, uses_gpus
 from ral_ray.rankers.ensemble import ranker_class, ranker_settings
 from ral_ray.strategies.registry import borrowed_keys
 
@@ -35,15 +35,7 @@ def fill_cache(
         return
     nodes = live_nodes()
     gpus, cores = uses_gpus(resources, nodes), resources.cpus or 1
-    room = sum(
-        int(
-            min(
-                node.get("CPU", 0) // cores,
-                node.get("GPU", 0) if gpus else max(1, node.get("memory", 0) // TRAINER_BYTES),
-            )
-        )
-        for node in nodes
-    )
+    room = room_for({"CPU": cores} | ({"GPU": 1} if gpus else {"memory": TRAINER_BYTES}), nodes)
     options = Actor.options(num_cpus=cores, num_gpus=int(gpus))  # type: ignore[attr-defined]
     encoders = [options.remote(cores) for _ in range(min(room, -(-shards // SHARDS_PER_ENCODER)))]
     if len(encoders) > 1:
@@ -68,8 +60,6 @@ def _succeeded(call: Any) -> bool:
     try:
         fetch(call)
     except Exception as error:
-        if str(error).startswith(NO_CUDA):
-            raise UserError(str(error)) from None
         if not (isinstance(error, TrialError) or may_pass(error)):
             raise
         return False
@@ -108,11 +98,7 @@ def _needs(trial: Trial, sizes: dict[TextSet, int]) -> Iterator[tuple[Feature, T
     scans = method.strategy != "ral-plus" and any(ranker.needs for ranker in rankers.values())
     rows = sizes["pool"] if scans or trial.is_ceiling else min(sizes["pool"], WORKING_SET)
     for classifier in method.classifiers:
-        fits_kernel = classifier.kind == "frozen" or (classifier.kind, classifier.recipe) == (
-            "finetune",
-            "residual",
-        )
-        if fits_kernel or (classifier is method.classifier and "kernel" in borrowed_keys(method)):
-            splits: list[TextSet] = list(sizes) if fits_kernel else ["pool", "label_names"]
+        if classifier.fits_kernel or (classifier is method.classifier and "kernel" in borrowed_keys(method)):
+            splits: list[TextSet] = list(sizes) if classifier.fits_kernel else ["pool", "label_names"]
             for each, split in product(Embeddings.of(classifier), splits):
                 yield each, split, rows if split == "pool" else sizes[split]

@@ -1,6 +1,8 @@
 """One run from start to end: read the data, sweep, and report."""
 
-from rich.console import Console
+from contextlib import ExitStack
+
+from rich.console import Console, RenderableType
 
 from ral_ray.classifiers.choices import describe
 from ral_ray.config.classifier import AUTO
@@ -9,17 +11,17 @@ from ral_ray.corpus.load import load_corpus
 from ral_ray.corpus.summary import CorpusSummary, summarise
 from ral_ray.errors import UserError
 from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.config_file import check_files
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.lock import exclusive
-from ral_ray.experiment.manifest import as_begun, check_settings, traced_trials, update_manifest
+from ral_ray.experiment.manifest import as_begun, check_settings, traced_trials, write_manifest
 from ral_ray.experiment.sweep import Sweep
-from ral_ray.experiment.trials import Trial, plan_trials
+from ral_ray.experiment.trials import Trial, one_of_each_arm, plan_trials
 from ral_ray.experiment.tuning import with_winner
 from ral_ray.features.encoders import check_encoder
 from ral_ray.orchestration.launcher import cluster_plan
-from ral_ray.reporting.console import results_table
-from ral_ray.reporting.publish import publish
 from ral_ray.strategies.registry import borrowed_keys, strategy_class
+from ral_ray.tracking.process import TrackerProcess
 from ral_ray.util.plugins import is_plugin
 from ral_ray.util.process import keep_ray_on_loopback, sigterm_as_ctrl_c, silence_libraries
 
@@ -33,39 +35,44 @@ def run_experiment(
     if (experiment.search or not local) and cluster_plan().on_loopback:
         keep_ray_on_loopback()
     folder = RunFolder(experiment.output)
-    experiment = as_begun(folder, experiment)
+    earlier, experiment = folder.manifest(), as_begun(folder, experiment)
+    trials = plan_trials(experiment)
     # What can be refused is, before the data is read.
+    check_files(experiment, trials)
     check_settings(folder, experiment)
-    _check_models(traced_trials(folder, experiment, rerun)[0])
-    corpora = _load_corpora(experiment, console)
-    summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
-    _check_models(planned := traced_trials(folder, experiment, rerun, summaries)[0])
-    for name, corpus in corpora.items():
-        for note in _notes([trial for trial in planned if trial.corpus == name], summaries[name], corpus):
-            console.print(f"{name}: {note}")
+    with ExitStack() as cleanup:
+        tracker = cleanup.enter_context(TrackerProcess(folder, console.print))
+        _check_models(traced_trials(folder, one_of_each_arm(trials), rerun).planned)
+        corpora = _load_corpora(experiment, trials, console)
+        summaries = {name: summarise(corpus) for name, corpus in corpora.items()}
+        traced = traced_trials(folder, trials, rerun, summaries)
+        _check_models(traced.planned)
+        for name, corpus in corpora.items():
+            own = [trial for trial in traced.planned if trial.corpus == name]
+            for note in _notes(own, summaries[name], corpus):
+                console.print(f"{name}: {note}")
 
-    # Ray and MLflow read their switches as they are imported.
-    from ral_ray.tracking.sweeps import Tracker
-
-    kind = Sweep if local else _ray_sweep()
-    with exclusive(folder.store):
+        kind = Sweep if local else _ray_sweep()
+        cleanup.enter_context(exclusive(folder.store))
         if experiment.search:
             from ral_ray.orchestration.search import Search
 
             experiment = with_winner(experiment, Search(experiment, corpora, folder, console).winner(kind))
-        manifest = update_manifest(folder, experiment, summaries, rerun)
-        traced = {trial.folder: trial for trial in manifest.trials}
-        trials = [traced[trial.folder] for trial in plan_trials(experiment)]
-        tracker, unfinished_status = Tracker(folder, manifest, console.print), "KILLED"
+        if experiment.search or folder.manifest() != earlier:  # another run may have come between
+            check_settings(folder, experiment)
+            traced = traced_trials(folder, plan_trials(experiment), rerun, summaries)
+        write_manifest(folder, experiment, summaries, traced)
+        tracker.start()
+        trials, unfinished_status = traced.planned, "KILLED"
         try:
             kind(trials, corpora, experiment.resources, folder, console, tracker.note_change).run()
             unfinished_status = "FAILED"
         finally:
             try:
-                results = publish(folder)
+                table = _report(folder)
             finally:
                 tracker.close(unfinished_status)
-    console.print(results_table(results), soft_wrap=False)
+    console.print(table, soft_wrap=False)
     if tracker.link:
         console.print(tracker.link)
     console.print(f"Report: {folder.store.address}/report.html")
@@ -79,13 +86,22 @@ def run_experiment(
 
 
 def _ray_sweep() -> type[Sweep]:
+    """Ray reads its switches as it is imported."""
     from ral_ray.orchestration.sweep import RaySweep
 
     return RaySweep
 
 
+def _report(folder: RunFolder) -> RenderableType:
+    """Its libraries are loaded last, so that no trial waits for them."""
+    from ral_ray.reporting.console import results_table
+    from ral_ray.reporting.publish import publish
+
+    return results_table(publish(folder))
+
+
 def _check_models(trials: list[Trial]) -> None:
-    for trial in {(trial.corpus, trial.strategy, trial.cell_name): trial for trial in trials}.values():
+    for trial in one_of_each_arm(trials):
         method = trial.pinned_method
         for classifier in method.classifiers:
             embeds = not is_plugin(classifier.kind) or "kernel" in borrowed_keys(method)
@@ -97,20 +113,18 @@ def _notes(trials: list[Trial], summary: CorpusSummary, corpus: Corpus) -> list[
     """What the classifiers of this corpus's trials chose and leave unread, and the strategies' remarks."""
     notes = [
         note
-        for trial in {(trial.strategy, trial.cell_name): trial for trial in trials}.values()
+        for trial in one_of_each_arm(trials)
         for given, chosen in zip(trial.method.classifiers, trial.pinned_method.classifiers, strict=True)
         for note in describe(given, chosen, summary.language, corpus.splits["pool"].texts)
     ]
-    methods = {(trial.strategy, trial.cell_name): trial.method for trial in trials}.values()
+    methods = [trial.method for trial in one_of_each_arm(trials)]
     notes += [note for method in methods for note in strategy_class(method.strategy).remarks(method)]
     return list(dict.fromkeys(notes))
 
 
-def _load_corpora(experiment: Experiment, console: Console) -> dict[str, Corpus]:
+def _load_corpora(experiment: Experiment, trials: list[Trial], console: Console) -> dict[str, Corpus]:
     corpora, datasets = {}, {dataset.name: dataset for dataset in experiment.datasets}
-    trials = sorted(
-        plan_trials(experiment), key=lambda trial: trial.method.initial_size + trial.method.budget
-    )
+    trials = sorted(trials, key=lambda trial: trial.method.initial_size + trial.method.budget)
     for name, largest in {trial.corpus: trial for trial in trials}.items():
         data = largest.data(experiment.data)
         corpus = corpora[name] = load_corpus(datasets[largest.dataset], data)

@@ -6,17 +6,17 @@ import re
 import tempfile
 import time
 import warnings
+from collections import defaultdict, deque
 from pathlib import Path
 from typing import Any
 
 from ray import tune
 
-from ral_ray.errors import UserError
+from ral_ray.errors import GpuError
 from ral_ray.experiment.sweep import Job, Step, Sweep
 from ral_ray.experiment.trials import Trial
-from ral_ray.orchestration.actors import NO_CUDA
 from ral_ray.orchestration.cluster import live_nodes, require_room
-from ral_ray.orchestration.demand import Demand
+from ral_ray.orchestration.demand import Demand, Node
 from ral_ray.orchestration.trainable import Services, TrialRunner
 
 TUNE_SETTINGS = {
@@ -29,22 +29,58 @@ TUNE_SETTINGS = {
 }
 
 
-def run_trials(jobs: list[Job], services: Services, demands: list[Demand], sweep: Sweep) -> None:
+class JobQueue(tune.search.Searcher):
+    """Hands Tune the jobs in their order, from one line for each request of resources.
+
+    Tune itself looks no further than its first 200 trials. While those wait for GPUs, the cores that later
+    ones could use would stay idle. Of each line, `waiting` jobs are offered, or as many as could run at once.
+    """
+
+    def __init__(self, demands: list[Demand], nodes: list[Node], waiting: int) -> None:
+        super().__init__()
+        self._lines: dict[str, deque[int]] = defaultdict(deque)
+        for job, demand in enumerate(demands):
+            self._lines[str(demand.bundles)].append(job)
+        self._most = {key: max(waiting, demands[line[0]].room(nodes)) for key, line in self._lines.items()}
+        self._offered: dict[str, set[str]] = {key: set() for key in self._lines}
+
+    def suggest(self, trial_id: str) -> dict[str, int] | None:
+        for key, line in self._lines.items():
+            if line and len(self._offered[key]) < self._most[key]:
+                self._offered[key].add(trial_id)
+                return {"job": line.popleft()}
+        return None
+
+    def on_trial_start(self, trial_id: str) -> None:
+        for offered in self._offered.values():
+            offered.discard(trial_id)
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        self.on_trial_start(trial_id)  # it may have failed before it could start
+
+
+def run_trials(
+    jobs: list[Job], services: Services, demands: list[Demand], queue: JobQueue, sweep: Sweep
+) -> None:
     resources = sweep.resources
-    os.environ.update(TUNE_SETTINGS)
+    os.environ.update(TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(len(jobs)))  # the queue sets the limit
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     groups = [tune.PlacementGroupFactory(demand.bundles, strategy="STRICT_PACK") for demand in demands]
     runner = tune.with_parameters(
         TrialRunner, services=services, jobs=jobs, demands=demands, queued_at=time.time()
     )
-    relay = _Relay([job.trial for job in jobs], demands, sweep)
+    relay = _Relay([job.trial for job in jobs], demands, queue, sweep)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
             tune.with_resources(runner, lambda config: groups[config["job"]]),
-            param_space={"job": tune.grid_search(range(len(jobs)))},
-            tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=resources.max_concurrent),
+            tune_config=tune.TuneConfig(
+                search_alg=queue,
+                num_samples=len(jobs),
+                reuse_actors=True,
+                max_concurrent_trials=resources.max_concurrent,
+            ),
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 verbose=0,
@@ -56,8 +92,8 @@ def run_trials(jobs: list[Job], services: Services, demands: list[Demand], sweep
 
 
 class _Relay(tune.Callback):
-    def __init__(self, trials: list[Trial], demands: list[Demand], sweep: Sweep) -> None:
-        self._trials, self._demands, self._sweep = trials, demands, sweep
+    def __init__(self, trials: list[Trial], demands: list[Demand], queue: JobQueue, sweep: Sweep) -> None:
+        self._trials, self._demands, self._queue, self._sweep = trials, demands, queue, sweep
         self._fatal: str | None = None
         self._last_heard = time.monotonic()
 
@@ -73,13 +109,16 @@ class _Relay(tune.Callback):
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         if self._fatal:
-            raise UserError(self._fatal)
+            raise GpuError(self._fatal)
+
+    def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._queue.on_trial_start(trial.trial_id)
 
     def on_trial_result(
         self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
         self._last_heard = time.monotonic()
-        if (result["error"] or "").startswith(NO_CUDA):
+        if result["ends_run"]:
             self._fatal = result["error"]  # raised here, Tune would bury it in an error of its own
         else:
             self._sweep.heard(self._ours(trial), Step(result["labels"], result["done"], result["error"]))

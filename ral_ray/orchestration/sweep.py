@@ -7,19 +7,30 @@ from functools import cached_property
 
 import ray
 
+from ral_ray.errors import UserError
 from ral_ray.experiment.folder import RunFolder
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.sweep import Job, Step, Sweep
 from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.actors import shared_actor
 from ral_ray.orchestration.cluster import connected, live_nodes, require_room, wait_for_workers
-from ral_ray.orchestration.demand import Demand, Node, expected_cost, placed, trial_demand, uses_gpus
+from ral_ray.orchestration.demand import (
+    Demand,
+    Node,
+    expected_cost,
+    placed,
+    room_for,
+    trial_demand,
+    uses_gpus,
+)
 from ral_ray.orchestration.encoding import fill_cache
 from ral_ray.orchestration.launcher import cluster_plan
-from ral_ray.orchestration.scheduling import run_trials
+from ral_ray.orchestration.scheduling import JobQueue, run_trials
 from ral_ray.orchestration.sharing import least_free_gpu_memory, sharing_gpus
 from ral_ray.orchestration.trainable import Services
 from ral_ray.strategies.registry import plugins_of
+
+WAITING, WAITING_FOR_AUTOSCALER = 16, 200
 
 
 class RaySweep(Sweep):
@@ -37,8 +48,15 @@ class RaySweep(Sweep):
                 name: shared_actor(f"pool:{name}", Dataset.of, corpus)
                 for name, corpus in self.corpora.items()
             }
-            self._services = Services(datasets, shared_actor("folder", RunFolder, self.folder.store.address))
+            self._services = Services(datasets, self._folder_for_trials(on_cluster=plan.address is not None))
             yield
+
+    def _folder_for_trials(self, on_cluster: bool) -> RunFolder:
+        """An actor saves a round while the next one runs. A small one on this machine's disk needs none."""
+        trains = any(each.kind != "frozen" for trial in self.trials for each in trial.method.classifiers)
+        if on_cluster or trains or not self.folder.store.is_local:
+            return shared_actor("folder", RunFolder, self.folder.store.address)
+        return self.folder
 
     def run_jobs(self, jobs: list[Job]) -> None:
         nodes = live_nodes() + self._later_nodes
@@ -53,7 +71,10 @@ class RaySweep(Sweep):
             reverse=True,
         )
         if rest := [(job, demand) for job, demand in order if not self._trained_in_parallel(job, nodes)]:
-            run_trials([job for job, _ in rest], self._services, [demand for _, demand in rest], self)
+            ordered, demands = [job for job, _ in rest], [demand for _, demand in rest]
+            # An autoscaler adds nodes for the requests that it sees.
+            waiting = WAITING_FOR_AUTOSCALER if self._later_nodes else WAITING
+            run_trials(ordered, self._services, demands, JobQueue(demands, nodes, waiting), self)
 
     def _demands(self, trials: list[Trial], nodes: list[Node]) -> list[Demand]:
         demands = [trial_demand(self.resources, trial, nodes) for trial in trials]
@@ -72,9 +93,12 @@ class RaySweep(Sweep):
         if not trial.is_ceiling or trial.method.classifier.kind != "finetune" or workers < 2:
             return False
         each: Node = {"CPU": resources.cpus or 1} | ({"GPU": 1} if uses_gpus(resources, nodes) else {})
-        from ral_ray.orchestration.data_parallel import require_cluster_room, train_ceiling
+        if (room := room_for(each, nodes)) < workers:
+            raise UserError(
+                f"resources.ceiling_workers: {workers} are asked for, but the nodes have room for {room}"
+            )
+        from ral_ray.orchestration.data_parallel import train_ceiling
 
-        require_cluster_room(workers, each, nodes)
         try:
             train_ceiling(trial, self._services, workers, each, resources.retries)
             self.heard(trial, Step(self.folder.record(trial).labels_acquired))

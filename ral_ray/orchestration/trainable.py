@@ -14,7 +14,7 @@ from ral_ray.experiment.sweep import Job, run_job
 from ral_ray.experiment.usage import Slot
 from ral_ray.orchestration.actors import ActorExecutor, may_pass
 from ral_ray.orchestration.demand import Demand
-from ral_ray.util.process import collect_garbage_rarely, limit_threads
+from ral_ray.util.process import limit_threads
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,6 @@ class TrialRunner(tune.Trainable):
         queued_at: float,
     ) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        collect_garbage_rarely()
         self._services, self._jobs, self._demands, self._executor = services, jobs, demands, ActorExecutor()
         self._queued_at = queued_at
         self.reset_config(config)

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import scipy  # loads `stats`, which is slow to load, when there are seeds to compare
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 ALPHA = 0.05
 CONFIDENCE = 1 - ALPHA
@@ -39,7 +39,7 @@ class MeanInterval:
     @property
     def p_value(self) -> float:
         """Of the two-sided t test that the mean is zero. NaN with too few seeds for a verdict."""
-        return math.nan if self.seeds < MIN_SEEDS else float(2 * stats.t.sf(self.t, self.seeds - 1))
+        return math.nan if self.seeds < MIN_SEEDS else float(2 * scipy.stats.t.sf(self.t, self.seeds - 1))
 
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
@@ -63,7 +63,7 @@ def margin(samples: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @cache
 def _t_quantile(seeds: int) -> float:
-    return float(stats.t.ppf((1 + CONFIDENCE) / 2, seeds - 1))
+    return float(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, seeds - 1))
 
 
 def paired_difference(first: pd.Series, second: pd.Series) -> MeanInterval:
@@ -97,8 +97,8 @@ def more_seeds(difference: MeanInterval, tests: int) -> int | None:
 
     def suffice(more: int) -> bool:
         seeds = difference.seeds + more
-        critical = stats.t.isf(ALPHA / tests / 2, seeds - 1)
-        return bool(stats.nct.sf(critical, seeds - 1, effect * math.sqrt(seeds)) >= POWER)
+        critical = scipy.stats.t.isf(ALPHA / tests / 2, seeds - 1)
+        return bool(scipy.stats.nct.sf(critical, seeds - 1, effect * math.sqrt(seeds)) >= POWER)
 
     return 1 + bisect_left(range(1, MOST_SEEDS), True, key=suffice)
 
@@ -115,10 +115,10 @@ def mean_ranks(scores: pd.DataFrame) -> tuple[pd.Series, float, float]:
     if decided.empty:
         p_value = 1.0
     elif strategies == 2:
-        p_value = stats.binomtest(int((decided.iloc[:, 0] == 1).sum()), len(decided)).pvalue
+        p_value = scipy.stats.binomtest(int((decided.iloc[:, 0] == 1).sum()), len(decided)).pvalue
     else:
-        p_value = stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
-    quantile = stats.studentized_range.ppf(CONFIDENCE, strategies, np.inf)
+        p_value = scipy.stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
+    quantile = scipy.stats.studentized_range.ppf(CONFIDENCE, strategies, np.inf)
     return ranks.mean(), float(p_value), quantile * math.sqrt(strategies * (strategies + 1) / (12 * datasets))
 
 

@@ -28,7 +28,7 @@ SCORES = {
     "classes_covered",
 }
 PHASES = ("select", "train", "evaluate", "checkpoint")
-AGENTS_STEP = 50  # labels between the logged scores of an agent that has no `window`
+BEHIND = "MLflow is behind the run's files. Run the same command again to bring it up to date."
 ERROR_TAG = "ral_ray.error"
 _LONGEST_TAG = 5000  # on any MLflow server
 
@@ -56,7 +56,7 @@ class Tracker:
         self._closing.set()
         self._thread.join()
         if not self._attempt(lambda mirror: self._finish(mirror, unfinished_status)):
-            self._say("MLflow is behind the run's files. Run the same command again to bring it up to date.")
+            self._say(BEHIND)
 
     def _follow(self) -> None:
         while True:
@@ -167,11 +167,10 @@ def _points(record: TrialRecord, final_size: int) -> list[list[Point]]:
     """
     trial = record.trial
     rounds: list[list[Point]] = []
-    step = trial.update_size or getattr(trial.method.agent, "window", AGENTS_STEP)
     for before, played in zip([None, *record.rounds], record.rounds, strict=False):
         if before is None or before.episode != played.episode:
             scores = {played.labels: _scores(played)}
-            grid = [*range(played.labels, final_size, step), final_size]
+            grid = [*range(played.labels, final_size, trial.round_size), final_size]
         else:
             counts = [count for count in grid if before.labels < count <= played.labels]
             scores = {count: _scores_at(count, before, played) for count in counts}

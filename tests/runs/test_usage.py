@@ -3,9 +3,11 @@
 import time
 
 import numpy as np
+from rich.console import Console
 from small_runs import trial
 
 from ral_ray.experiment.folder import RunFolder
+from ral_ray.experiment.progress import SweepProgress
 from ral_ray.experiment.recorder import RecordedTrial
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.usage import Attempt, Slot, describe_load, summarise_usage
@@ -33,6 +35,15 @@ def test_the_load_counts_idle_slots_but_not_the_time_between_two_runs():
         "Trials kept 38% of 2 cores busy over 0:02:00."
     )
     assert describe_load([attempt(None, 0, 60)]) is None
+
+
+def test_progress_counts_a_round_that_is_run_again_once(monkeypatch, capsys):
+    monkeypatch.setattr("ral_ray.experiment.progress.SECONDS_BETWEEN_LINES", -1)
+    progress = SweepProgress(Console(force_terminal=False), {"a": 10, "b": 40}, {"a": 10, "b": 0})
+    for labels in (20, 20, 40):
+        progress.update("b", labels)
+    lines = [line.partition(",")[0] for line in capsys.readouterr().out.splitlines()]
+    assert lines == ["75%: 1 of 2 trials done", "75%: 1 of 2 trials done", "100%: 2 of 2 trials done"]
 
 
 def test_a_resumed_trial_keeps_each_attempt(corpus, tmp_path):
