@@ -109,6 +109,14 @@ def test_the_model_orders_the_labels_and_finds_texts_but_ticks_nothing(campaign)
     assert not any(choice["likely"] for choice in page.next("Bo")["card"]["choices"])
 
 
+def test_searching_again_reaches_the_texts_beyond_those_that_were_answered(campaign):
+    page = Page(campaign)
+    first = {text["id"] for text in page.search("site", "")["texts"]}
+    hand_in(campaign, {text_id: GOLD[text_id] for text_id in first})
+    found = page.search("site", "")
+    assert found["more"] and first.isdisjoint(text["id"] for text in found["texts"])
+
+
 def test_a_second_person_does_not_see_the_first_answer_until_the_review(campaign):
     campaign.set(double_share=1)
     page = Page(campaign)

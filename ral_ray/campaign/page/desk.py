@@ -74,12 +74,13 @@ class Desk:
             return self._opened(record, author_named(author, record), text, blind=False, decides=decides)
 
     def search(self, words: str, label: str) -> Json:
-        """Texts with all of these words, and first the open ones that are likeliest to have this label."""
+        """Texts with all of these words: the open ones first, led by those likeliest to have this label."""
         with self._folder.reading() as record:
             count, answered, audit = record.text_count(), record.answered(), record.audit()
         ranked = [text for text in self._view().by_label.get(label, []) if text not in answered]
         wanted = _folded(words if ranked or words.strip() else label).split()
-        numbers = list(dict.fromkeys([*ranked, *range(1, count + 1)])) if wanted else ranked
+        others = sorted(range(1, count + 1), key=answered.__contains__) if wanted else []
+        numbers = list(dict.fromkeys([*ranked, *others]))
         # Picking among the audit's texts would make the part of it that is answered no random sample.
         hits = (hit for hit in self._holding(numbers, wanted) if hit.number not in audit)
         found = list(islice(hits, MOST_FOUND + 1))

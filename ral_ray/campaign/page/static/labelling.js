@@ -68,6 +68,7 @@ async function show(reply) {
   closeFinder();
   showChoices();
   scrollTo(0, 0);
+  $("answer").scrollTop = 0;
 }
 
 function showContext() {

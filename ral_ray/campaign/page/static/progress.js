@@ -14,7 +14,7 @@ export async function showProgress() {
   if ($("progress-view").hidden) return;
   const [progress] = await Promise.all([ask("progress"), loadOverview()]);
   showModel(progress.model);
-  const news = JSON.stringify([progress.status, progress.curve, progress.people, progress.model.problem, session.labelVersion]);
+  const news = JSON.stringify([progress.status, progress.curve, progress.people, progress.model.problem, session.labelVersion, innerWidth]);
   if (news !== shown && !$("editor").open) { // drawing again would take the keyboard's focus
     shown = news;
     draw(progress);
@@ -81,9 +81,10 @@ function drawLabels(status) {
   const of = (table, key) => (table && Object.hasOwn(table, key) ? table[key] : undefined);
   const audited = status?.audit?.labels;
   aims = new Map(Object.entries(status?.aims ?? {}));
-  $("labels-note").textContent = audited
+  const source = audited
     ? "Measured on the audit sample, with 95% intervals."
     : "These figures are the model's own rough guesses. An audit measures them.";
+  $("labels-note").textContent = `${source}${status?.single_label ? " The model gives each text exactly one label." : ""}`;
   const order = [...(status?.unseen ?? []), ...(status?.weak ?? []), ...session.labels.keys()];
   const rows = [...new Set(order)].filter((key) => session.labels.has(key)).map((key) => {
     const [aim, unknown, measured] = [aims.get(key), of(status?.unknown, key), of(audited, key)];
