@@ -58,8 +58,7 @@ def check(data, work, seed, repeats):
     data.write(work)
     campaign, files = Campaign(work / "campaign", track=False), CampaignFolder(work / "campaign")
     record, saved, rng = work / "campaign" / RECORD, work / "saved.db", np.random.default_rng(seed)
-    for stale in (record, work / "campaign/agent.safetensors"):
-        stale.unlink(missing_ok=True)
+    record.unlink(missing_ok=True)
 
     def truth():
         state = files.state()

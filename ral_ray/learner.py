@@ -4,6 +4,7 @@ Sweeps and campaigns both hold this learner. Whoever calls `update` is the oracl
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,13 +59,15 @@ class ActiveLearner:
         return self._budget_spent and self.episode == self._method.episodes - 1
 
     def query(self, count: int | None = None, excluded: Rows | None = None) -> Selection:
-        """At most `count` rows to label next, random until there are `initial_size`. It does not refit."""
+        """At most `count` rows to label next. It does not refit, and needs no fit until `initial_size`."""
         if self._budget_spent:
             self._start_next_episode()
         state = self._state(count, excluded)
         if len(self.labelled) < self._initial_size:
             order = self._shuffled_pool("initial")
-            return Selection(order[np.isin(order, state.candidates)][: count or self._initial_size])
+            order = order[np.isin(order, state.candidates)]
+            count = min(count or self._initial_size, len(order))
+            return self.strategy.select_initial(replace(state, candidates=order, count=count))
         selection = self.strategy.select(state)
         rows = np.asarray(selection.rows if isinstance(selection, Selection) else [], np.int64)
         if not 0 < len(rows) == len(np.intersect1d(rows, state.candidates)) <= state.count:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
 from ral_ray.campaign import label_edits
 from ral_ray.campaign.assignment import draw_audit, due, with_others
 from ral_ray.campaign.batches import check_destination, write_answers, write_batch, write_review
-from ral_ray.campaign.folder import AGENT, CONFIG, RECORD, CampaignFolder, chosen
+from ral_ray.campaign.folder import CONFIG, RECORD, CampaignFolder, chosen
 from ral_ray.campaign.intake import Intake, read_source, take_in
 from ral_ray.campaign.label_studio import labelling_config
 from ral_ray.campaign.labels import checked_labels, read_labels
@@ -30,7 +29,6 @@ from ral_ray.corpus.tables.table import Table
 from ral_ray.errors import UserError
 from ral_ray.features.shards import SHARD_SIZE
 from ral_ray.util.files import LocalFiles, publish_files
-from ral_ray.util.streams import stream
 
 if TYPE_CHECKING:
     from ral_ray.campaign.features import Reporter
@@ -278,16 +276,14 @@ class Campaign:
 
     def _picked(self, count: int) -> dict[int, list[str]]:
         """The learner's choice, each text with its suggested labels."""
-        state = self._files.state()
-        if not len(state.labelled):  # so the first batch waits for no embedding
-            free = stream(state.settings.seed, "initial").permutation(np.delete(state.numbers, state.closed))
-            return {text: [] for text in free[:count].tolist()}
         from ral_ray.campaign.learner import Learner
         from ral_ray.classifiers.metrics import given_labels
 
-        learner = Learner(state, self.folder / AGENT)
-        rows, model = learner.query(count), self._noted(state, learner.model())
-        learner.save()
+        learner = Learner(state := self._files.state())
+        rows = learner.query(count)
+        if not len(state.labelled):
+            return {text: [] for text in state.numbers[rows].tolist()}
+        model = self._noted(state, learner.model())
         if not len(rows):
             return {}
         chances = learner.probabilities(rows)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ral_ray.campaign.features import Reporter
     from ral_ray.campaign.state import CampaignState
 
-RECORD, AGENT, FEATURES, CONFIG = "campaign.db", "agent.safetensors", "features", "label-studio.xml"
+RECORD, FEATURES, CONFIG = "campaign.db", "features", "label-studio.xml"
 
 
 class CampaignFolder:

@@ -18,7 +18,7 @@ MAX_TEXTS = 5_000_000
 
 class CampaignSettings(Section):
     seed: NonNegativeInt = Field(0, description="Seed of every random choice")
-    initial_size: PositiveInt = Field(50, description="Batches are random until this many texts are labelled")
+    initial_size: PositiveInt = Field(50, description="Batches cover the pool until this many are labelled")
     double_share: Share = Field(0, description="Share of the labelled texts that go to a second person")
     classifier: ClassifierConfig = ClassifierConfig()
 
@@ -52,6 +52,6 @@ class CampaignSettings(Section):
             initial_size=self.initial_size,
             budget=MAX_TEXTS,
             classifier=self.classifier,
-            agent=ComponentSettings.model_validate({"window": MAX_BATCH}),
+            agent=ComponentSettings.model_validate({"window": MAX_BATCH, "choose_initial": True}),
         )
         return resolve(method)

@@ -16,7 +16,7 @@ from ral_ray.experiment.folder import Manifest, RunFolder
 from ral_ray.experiment.origin import choices_of, origin_of
 from ral_ray.experiment.rounds import FORMAT
 from ral_ray.experiment.trials import Trial, plan_trials
-from ral_ray.strategies.registry import resolve
+from ral_ray.strategies.registry import resolve, strategy_class
 
 PACKAGES = ("ral-ray", "ray", "torch", "transformers", "scikit-learn", "numpy", "mlflow")
 RESULT_FILES = ("curves.csv", "picks.csv", "report.html", "tables/comparison.csv")
@@ -51,8 +51,10 @@ def check_settings(folder: RunFolder, experiment: Experiment) -> None:
         now, config = experiment.at(trial.cell), merge(earlier.config, nest(trial.cell))
         _require_same(folder, _shared_settings(config), _shared_settings(now.model_dump()))
         # A strategy that the config no longer names gets no new trials, so nothing can clash with it.
-        if trial.strategy in experiment.strategies:
-            _require_same(folder, resolve(trial.method).in_effect(), now.method(trial.strategy).in_effect())
+        if trial.strategy in experiment.strategies and not _superseded(
+            trial, own := now.method(trial.strategy)
+        ):
+            _require_same(folder, resolve(trial.method).in_effect(), own.in_effect())
 
 
 def traced_trials(
@@ -136,6 +138,12 @@ def _origin(trial: Trial) -> dict[str, str]:
     return {
         f"method {name}": "1" for name in (method.strategy, *rankers, *(c.kind for c in method.classifiers))
     }
+
+
+def _superseded(trial: Trial, now: Method) -> bool:
+    """By a newer version of its strategy, whose settings may differ. `traced_trials` refuses or reruns it."""
+    latest = str(strategy_class(now.strategy).version)
+    return trial.method.strategy == now.strategy and _origin(trial)[f"method {now.strategy}"] != latest
 
 
 def _shared_settings(config: dict[str, Any]) -> dict[str, Any]:

@@ -37,7 +37,9 @@ def origin_of(method: Method, earlier: Mapping[str, str]) -> dict[str, str]:
     origin |= {f"method {kind}": str(VERSIONS[kind]) for kind in kinds}
     origin |= {f"plug-in {name}": code_digest(name) for name in plugins_of(method)}
     if policy := getattr(method.agent, "policy", None):
-        origin[f"policy {policy}"] = hashlib.sha256(Path(policy).read_bytes()).hexdigest()[:16]
+        origin[f"policy {policy}"] = _file_digest(Path(policy))
+    elif (shipped := strategy_class(method.strategy).shipped_policy) and method.agent.learn:
+        origin[f"policy of {method.strategy}"] = _file_digest(shipped)
     for section in model_sections(method.model_dump()):
         if section["model"] == AUTO:  # until the data has been read
             continue
@@ -50,6 +52,10 @@ def origin_of(method: Method, earlier: Mapping[str, str]) -> dict[str, str]:
         stays = key in earlier and not is_folder(section["model"])
         origin[key] = earlier[key] if stays else revision(key.removeprefix("model "))
     return origin
+
+
+def _file_digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:16]
 
 
 def code_digest(plugin: str) -> str:

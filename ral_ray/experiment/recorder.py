@@ -43,7 +43,7 @@ class RecordedTrial:
         if checkpoint:
             learner.restore(checkpoint.learner)
             learner.trainer.restore(checkpoint.trainer)
-        elif policy and isinstance(learner.strategy, LearningAgent):
+        elif policy:
             learner.strategy.start_from(policy)
 
     def step(self) -> None:

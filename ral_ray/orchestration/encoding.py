@@ -19,7 +19,7 @@ from ral_ray.orchestration.actors import Actor, fetch, may_pass
 from ral_ray.orchestration.cluster import live_nodes
 from ral_ray.orchestration.demand import TRAINER_BYTES, room_for, uses_gpus
 from ral_ray.rankers.ensemble import ranker_class, ranker_settings
-from ral_ray.strategies.registry import borrowed_keys
+from ral_ray.strategies.registry import borrowed_keys, strategy_class
 
 Work = tuple[TextPool, Feature, TextSet, int]  # the feature is wanted for that many of the split's first rows
 
@@ -95,7 +95,7 @@ def _needs(trial: Trial, sizes: dict[TextSet, int]) -> Iterator[tuple[Feature, T
         yield from (
             (each, "pool", sizes["pool"]) for each in ranker.pool_features(settings, method.classifier)
         )
-    scans = method.strategy != "ral-plus" and any(ranker.needs for ranker in rankers.values())
+    scans = strategy_class(method.strategy).scans_pool and any(ranker.needs for ranker in rankers.values())
     rows = sizes["pool"] if scans or trial.is_ceiling else min(sizes["pool"], WORKING_SET)
     for classifier in method.classifiers:
         if classifier.fits_kernel or (classifier is method.classifier and "kernel" in borrowed_keys(method)):

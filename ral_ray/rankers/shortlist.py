@@ -15,7 +15,7 @@ from ral_ray.classifiers.kernel.text_space import TextSpace
 from ral_ray.classifiers.trainer import ModelOutputs
 from ral_ray.config.section import Section
 from ral_ray.rankers.base import Question, Ranker, best_first
-from ral_ray.util.arrays import Floats, Rows
+from ral_ray.util.arrays import Floats, Labels, Rows
 
 MOST_LABELLED = 2000  # the cost is cubic in their number, so only the latest count
 
@@ -28,18 +28,28 @@ class ShortlistSettings(Section):
 
 
 class Shortlist:
-    """The posterior covariance of the candidate `rows` with each other, and with some target points."""
+    """The posterior covariance of the candidate `rows` with each other, and with some target points.
 
-    def __init__(self, space: TextSpace, labelled: Rows, rows: Rows, targets: Rows) -> None:
-        self.rows, self.taken = rows, np.zeros(len(rows), bool)
-        self._ridge = space.settings.ridge
-        texts = space.points("pool", np.concatenate([rows, targets]))
-        covariance = kernel(texts[: len(rows)], texts, space.settings)
-        if len(labelled):
-            known = space.points("pool", labelled[-MOST_LABELLED:])
-            root = inverse_root(kernel(known, known, space.settings), self._ridge)
-            explained = kernel(texts, known, space.settings) @ root.T
-            covariance -= explained[: len(rows)] @ explained.T
+    `gram` is the kernel of the whole pool, if that is at hand.
+    """
+
+    def __init__(
+        self, space: TextSpace, labelled: Rows, rows: Rows, targets: Rows, gram: Floats | None = None
+    ) -> None:
+        self.rows, self.taken, self.ridge = rows, np.zeros(len(rows), bool), space.settings.ridge
+        texts, known = np.concatenate([rows, targets]), labelled[-MOST_LABELLED:]
+        if gram is None:
+            points = space.points("pool", np.concatenate([texts, known]))
+            covariance = kernel(points[: len(rows)], points[: len(texts)], space.settings)
+            with_known = kernel(points, points[len(texts) :], space.settings)
+        else:
+            covariance = gram[rows].take(texts, axis=1)
+            with_known = gram[np.concatenate([texts, known])].take(known, axis=1)
+        if len(known):
+            self._root = inverse_root(with_known[len(texts) :], self.ridge)
+            explained = with_known[: len(texts)] @ self._root.T
+            self._explained = explained[: len(rows)]
+            covariance -= self._explained @ explained.T
         # What a text teaches about itself is of no use for other texts.
         covariance[:, len(rows) :][rows[:, None] == targets] = 0
         self._covariance = covariance
@@ -48,18 +58,26 @@ class Shortlist:
     def variance(self) -> Floats:
         return np.maximum(self._covariance.diagonal(), 1e-6)
 
-    def variance_removed(self, importance: Floats, which: slice | int = slice(None)) -> Floats:
+    @property
+    def with_targets(self) -> Floats:
+        return self._covariance[:, len(self.rows) :]
+
+    def mean(self, labels: Labels) -> Floats:
+        """Candidates x labels: what the kernel alone predicts from the labelled texts."""
+        return self._explained @ (self._root @ labels[-MOST_LABELLED:].astype(np.float32))
+
+    def variance_removed(self, importance: Floats) -> Floats:
         """By labelling each text, summed over the targets with these weights."""
-        removed = np.square(self._covariance[which, len(self.rows) :]) @ importance
-        return (removed.T / (self.variance[which] + self._ridge)).T
+        return np.square(self.with_targets) @ importance / (self.variance + self.ridge)
 
     def take_best(self, scores: Floats) -> None:
         self.take(int(np.where(self.taken, -np.inf, scores).argmax()))
 
-    def take(self, position: int) -> None:
+    def take(self, position: int, noise: float = 1) -> None:
+        """With less `noise`, in ridges, the text settles more about those like it."""
         self.taken[position] = True
         row = self._covariance[position].copy()
-        scale = -1 / (self.variance[position] + self._ridge)
+        scale = -1 / (self.variance[position] + noise * self.ridge)
         self._covariance = sger(scale, row, row[: len(self.rows)], a=self._covariance.T, overwrite_a=True).T
 
 

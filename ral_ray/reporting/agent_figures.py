@@ -79,7 +79,7 @@ def texts_seen(results: Results, dataset: str | None = None) -> PaperFigure:
 
 @in_paper_style
 def reliance(results: Results, dataset: str | None = None) -> PaperFigure:
-    """Each ranker's share in the choices of `ral-plus`."""
+    """Each input's share in the choices of `ral-plus`."""
     require(shares := of_dataset(results.shown["reliance"], dataset := results.choose(dataset)), "ral-plus")
     by_strategy, palette = shares.groupby(["strategy", "setting"]), make_palette(shares["ranker"])
     figure, all_axes = panels(dataset, by_strategy.ngroups, columns=3, height=2.1)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -78,6 +79,8 @@ class QueryStrategy(ABC):
 
     version: ClassVar[int] = 1  # raised by any change that alters its results
     is_agent: ClassVar[bool] = False  # an agent sets its own update size, and runs `episodes` episodes
+    scans_pool: ClassVar[bool] = True  # or else it shows its rankers only the pool's first rows
+    shipped_policy: ClassVar[Path | None] = None  # followed with `agent.learn` and no `agent.policy`
     classifier_keys: ClassVar[tuple[str, ...]] = ()  # those that it reads itself, whatever the classifier is
 
     def __init__(self, context: StrategyContext) -> None:
@@ -96,6 +99,13 @@ class QueryStrategy(ABC):
     @abstractmethod
     def select(self, state: LearnerState) -> Selection:
         """At least one candidate, and at most `state.count`."""
+
+    def select_initial(self, state: LearnerState) -> Selection:
+        """Before there is a classifier to ask. The candidates' order is the same for all strategies."""
+        return Selection(state.candidates[: state.count])
+
+    def start_from(self, content: bytes) -> None:  # noqa: B027 (most strategies have no policy)
+        """Takes the file that `agent.policy` names, before the first round."""
 
     def observe(self, state: LearnerState, outcome: Outcome) -> dict[str, float]:
         """Hears how the round that began at `state` turned out. Returns diagnostics, which are logged."""
@@ -120,9 +130,6 @@ class QueryStrategy(ABC):
         vars(self).update(
             {name: value.copy() if value.ndim else value.item() for name, value in state.items()}
         )
-
-    def forget_pending(self) -> None:  # noqa: B027 (most strategies hold nothing of their last selection)
-        """The pool's rows or the labels have changed since texts were selected."""
 
 
 class Random(QueryStrategy):

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
 from small_campaigns import (
     GOLD,
     TOPICS,
@@ -118,20 +117,24 @@ def test_any_start_runs_until_the_pool_is_used_up(tmp_path, first):
     assert not campaign.status().still_pays
 
 
-def test_batches_that_are_out_share_no_text_and_the_agent_learns_from_late_answers(tmp_path):
+def test_the_first_batch_covers_the_kinds_of_text(tmp_path):
+    campaign = start(tmp_path, unlabelled(rows(80)))
+    batch = campaign.next(tmp_path / "batch.csv", 4)
+    assert len({tuple(GOLD[text_id]) for text_id in batch.ids}) == 4 and batch.suggestions == [[]] * 4
+
+
+def test_batches_that_are_out_share_no_text(tmp_path):
     campaign = start(tmp_path, rows(12) + unlabelled(rows(14, start=12)))
     one, two = (campaign.next(tmp_path / f"{name}.csv", 5) for name in "ab")
     assert one.suggestions != [[]] * 5
     hand_in(campaign, {text_id: GOLD[text_id] for text_id in two.ids[:3]} | {one.ids[0]: "(skip)"})
     three = campaign.next(tmp_path / "c.csv", 5)
     assert len({*one.ids, *two.ids, *three.ids}) == 14
-    assert len(load_file(campaign.folder / "agent.safetensors")["policy/targets"]) == 3
     assert campaign.status().waiting == {1: 4, 2: 2, 3: 4}
     with pytest.raises(UserError, match="no text is left but those in batch 1, 2, 3"):
         campaign.next(tmp_path / "d.csv")
     assert campaign.resend(2, tmp_path / "d.xlsx").ids == two.ids[3:]
     assert campaign.release(1) == 4
-    (campaign.folder / "agent.safetensors").write_bytes(b"damaged")
     assert set(campaign.next(tmp_path / "d.csv").ids) == set(one.ids[1:])
 
 
@@ -149,7 +152,9 @@ def test_corrections_and_new_labels_reach_the_classifier(tmp_path):
 def test_a_large_pool_is_embedded_once_and_only_in_part(tmp_path, monkeypatch, embedded):
     monkeypatch.setattr(state, "WORKING_SET", 100)
     monkeypatch.setattr(state, "SHARD_SIZE", 10)
-    table = [row if at % 25 == 1 else row | {"labels": None} for at, row in enumerate(rows(500))]
+    # Interleaved, so that a text's number gives the strategy no reason to prefer either half.
+    old, new = ([row for at, row in enumerate(rows(1000)) if at // 4 % 2 == half] for half in (0, 1))
+    table = [row if at % 25 == 1 else row | {"labels": None} for at, row in enumerate(old)]
     campaign = start(tmp_path, table)
     assert set(embedded) <= {"a text"}
     campaign.prepare()
@@ -158,11 +163,11 @@ def test_a_large_pool_is_embedded_once_and_only_in_part(tmp_path, monkeypatch, e
     play(campaign, 10)
     assert not embedded
 
-    campaign.add(write_lines(tmp_path / "more.jsonl", unlabelled(rows(500, start=500))))
+    campaign.add(write_lines(tmp_path / "more.jsonl", unlabelled(new)))
     campaign.prepare()
     assert 35 < len(embedded) < 65, "half of the texts are new, and so is half of the sample"
     embedded.clear()
-    assert 8 < sum(int(text_id) >= 500 for text_id in play(campaign, 40).ids) < 32
+    assert 8 < len({row["id"] for row in new} & set(play(campaign, 40).ids)) < 32
     assert not embedded
     assert len({text_id for _ in range(3) for text_id in play(campaign, 25).ids}) == 75
 

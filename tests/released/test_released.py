@@ -24,9 +24,9 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def assert_same_table(path, expected, keys):
-    expected = pd.read_csv(expected).sort_values(keys, ignore_index=True, kind="stable")
-    found = pd.read_csv(path).sort_values(keys, ignore_index=True, kind="stable")
+def assert_same_table(path, expected, keys, rows="index >= 0"):
+    expected = pd.read_csv(expected).query(rows).sort_values(keys, ignore_index=True, kind="stable")
+    found = pd.read_csv(path).query(rows).sort_values(keys, ignore_index=True, kind="stable")
     columns = [column for column in expected if "seconds" not in column]
     pd.testing.assert_frame_equal(found[columns], expected[columns], atol=1e-4)
 
@@ -46,9 +46,15 @@ def test_a_finished_run_gives_its_tables():
 
 
 def test_an_unfinished_run_goes_on_as_the_release_would_have(tmp_path):
-    Run(tmp_path, yaml.safe_load(Path("sweep.yaml").read_bytes()) | {"output": "unfinished"}).finish()
-    assert_same_table("unfinished/picks.csv", "expected/picks.csv", KEYS)
-    assert_same_table("unfinished/curves.csv", "expected/curves.csv", KEYS)
+    """But for `ral-plus`, whose method has changed: its trials are kept aside, and run again."""
+    config = yaml.safe_load(Path("sweep.yaml").read_bytes()) | {"output": "unfinished"}
+    assert "the method ral-plus has changed since 1 of" in Run(tmp_path, config).finish(1).log
+    Run(tmp_path, config, "--rerun").finish()
+    for name in ("picks.csv", "curves.csv"):
+        assert_same_table(
+            f"unfinished/{name}", f"expected/{name}", KEYS, "strategy != 'ral-plus' or round == 0"
+        )
+    assert len(list(Path("unfinished/replaced").rglob("trial.json"))) == 1
 
 
 @pytest.mark.parametrize("name", ["campaign", "residual", "paper"])

@@ -23,6 +23,7 @@ from ral_ray.experiment.simulation import Dataset
 from ral_ray.features.models import load_encoder
 from ral_ray.features.revision import revision
 from ral_ray.rankers.uncertainty import Uncertainty
+from ral_ray.strategies.ral_plus.strategy import RalPlus
 from ral_ray.util.executor import Executor
 
 PLUGIN = """
@@ -123,9 +124,18 @@ def test_only_an_edit_that_a_plugin_depends_on_stops_a_resume(
 
 
 def test_a_new_version_of_a_method_is_refused(folder, corpus, monkeypatch):
-    run(folder, corpus, strategies=["ral-plus"])
+    config = {"strategies": ["ral-plus"], "agent": {"plus_rankers": ["uncertainty"]}}
+    run(folder, corpus, **config)
     monkeypatch.setattr(Uncertainty, "version", Uncertainty.version + 1)
     with pytest.raises(UserError, match="the method uncertainty has changed"):
+        run(folder, corpus, **config)
+
+
+def test_another_shipped_policy_is_refused(folder, corpus, monkeypatch, tmp_path):
+    run(folder, corpus, strategies=["ral-plus"])
+    (other := tmp_path / "policy.json").write_text("{}")
+    monkeypatch.setattr(RalPlus, "shipped_policy", other)
+    with pytest.raises(UserError, match="the policy of ral-plus has changed"):
         run(folder, corpus, strategies=["ral-plus"])
 
 
@@ -137,8 +147,8 @@ def test_a_setting_that_no_started_trial_reads_may_change_and_is_not_in_effect(f
     assert "agent.window" in in_effect and not {"agent.gamma", "classifier.epochs", "options.mine"} & set(
         in_effect
     )
-    with pytest.raises(UserError, match=r"^agent\.prior\.variance is 2"):
-        run(folder, corpus, strategies=["ral-plus"], agent={"prior": {"variance": 2}})
+    with pytest.raises(UserError, match=r"^agent\.weights\.variance is 2"):
+        run(folder, corpus, strategies=["ral-plus"], agent={"weights": {"variance": 2}})
 
 
 @pytest.mark.parametrize("fault", ["lacks 16 weights", "has no tokenizer", "does not turn", "cannot load"])

@@ -59,9 +59,7 @@ def demand(strategy, classifier=None, nodes=(ONE_GPU,), **resources):
     )
 
 
-@pytest.mark.parametrize(
-    ("strategy", "actors"), [("random", {}), ("ral-plus", {"agent": 0}), ("ral", NETWORKS)]
-)
+@pytest.mark.parametrize(("strategy", "actors"), [("random", {}), ("ral-plus", {}), ("ral", NETWORKS)])
 def test_a_frozen_trial_holds_no_gpu_and_fits_a_node_without_one(strategy, actors):
     frozen = demand(strategy, trainer_gpus=0.5)
     assert frozen.actors == actors and frozen.fits({"CPU": 1})

@@ -115,9 +115,8 @@ def test_augmentation_saves_annotations(corpus):
     assert augmented[1] < 28 < plain[1] and augmented[2] < 20 < plain[2]
 
 
-@pytest.mark.parametrize("strategy", ["ral-nostrats", "ral-plus"])
-def test_episodes_reset_the_classifier_and_keep_the_policy(strategy, corpus):
-    simulation = Simulation(trial(strategy, episodes=2), Dataset.of(corpus), Executor())
+def test_episodes_reset_the_classifier_and_keep_the_policy(corpus):
+    simulation = Simulation(trial("ral-nostrats", episodes=2), Dataset.of(corpus), Executor())
     agent, first = simulation.learner.strategy, simulation.step()
     untrained = agent.saved_policy()
     while (latest := simulation.step()).episode == 0:

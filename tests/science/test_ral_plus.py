@@ -12,14 +12,20 @@ from small_runs import bought, context, play, small_corpus, trial
 from ral_ray.classifiers.kernel.ridge import kernel
 from ral_ray.classifiers.kernel.text_space import TextSpace
 from ral_ray.classifiers.trainer import ModelOutputs
-from ral_ray.features.pool import TextPool
+from ral_ray.experiment.simulation import Dataset, Simulation
 from ral_ray.features.shards import SHARD_SIZE
-from ral_ray.rankers.base import Question
+from ral_ray.rankers.base import Question, Ranker
 from ral_ray.rankers.rare_labels import LabelNames, RareLabels, RareUncertainty
 from ral_ray.rankers.shortlist import Shortlist
 from ral_ray.strategies.base import LearnerState
-from ral_ray.strategies.ral_plus.agent import BanditAgent, PendingQueries
+from ral_ray.strategies.ral_plus.selection import priority_sample, take_greedily
 from ral_ray.strategies.ral_plus.strategy import RalPlus, _looked_at, horizon
+from ral_ray.util.executor import Executor
+
+
+class Longest(Ranker):
+    def score(self, question, model, rng):
+        return np.array([len(text) for text in self.context.texts.read("pool", question.candidates)])
 
 
 def test_rare_labels_count_for_more(corpus):
@@ -81,30 +87,49 @@ def test_a_batch_has_few_near_duplicates(strategy, corpus):
     assert distinct(strategy) >= 12 > 6 > distinct("uncertainty")
 
 
-def test_a_text_earns_more_for_a_surprise_on_a_label_that_it_reaches():
-    orders = PendingQueries(None, None, np.array([[0.9, 0.5]] * 2), np.array([[2.0, 0.0]] * 2))
-    assert np.exp(orders.rewards(np.array([[True, True], [False, False]]))) == pytest.approx([0.02, 1.62])
+@given(st.lists(st.floats(0.01, 100), min_size=2, max_size=30), st.integers(2, 30))
+def test_a_priority_sample_gives_an_unbiased_sum(sizes, count):
+    sizes, rng = np.array(sizes), np.random.default_rng(0)
+    samples = (priority_sample(sizes, count, 1 - rng.random(len(sizes))) for _ in range(1000))
+    sums = [sizes[positions] @ factors for positions, factors in samples]
+    assert np.mean(sums) == pytest.approx(sizes.sum(), rel=0.1)
 
 
-@pytest.mark.parametrize("learn", [True, False])
-def test_the_agent_learns_to_follow_the_ranker_that_foretells_its_rewards(learn, corpus):
-    settings, classifier = (
-        RalPlus.Settings(plus_rankers=["subword"], learn=learn),
-        trial("random").method.classifier,
-    )
-    agent, rng, width = (
-        BanditAgent(TextPool.of(corpus), settings, classifier, 0),
-        np.random.default_rng(0),
-        len(corpus.label_keys),
-    )
-    ranks = rng.random((600, 1)).astype(np.float32)
-    model = ModelOutputs(np.full(width, 0.3), np.full((600, width), 0.1, np.float32), None)
-    question = Question(np.arange(10, 600), np.arange(10), np.zeros((10, width), bool), 40)
-    for _ in range(6):
-        rows = agent.act(question, model, ranks, rng)
-        diagnostics = agent.learn(rows, np.repeat(ranks[rows] > 0.7, width, axis=1), rng)
-    assert (ranks[rows].mean() > 0.8) == learn
-    assert (diagnostics["reliance/subword"] > 0.3) == learn
+def test_the_lazy_search_takes_what_a_full_one_takes(corpus):
+    space, importance = TextSpace.of(context(corpus)), np.random.default_rng(0).random(200, np.float32)
+    lazy, full = (Shortlist(space, np.arange(20), np.arange(20, 300), np.arange(300, 500)) for _ in "ab")
+    picks = take_greedily(lazy, np.tile(importance, (280, 1)), np.zeros(280), 20)
+    for _ in range(20):
+        full.take_best(full.variance_removed(importance))
+    assert len(np.intersect1d(picks, full.rows[full.taken])) >= 18
+
+
+def test_a_rankers_weight_decides_how_far_its_opinion_counts(corpus):
+    pool = corpus.splits["pool"]
+    length_of = dict(zip(pool.ids.to_pylist(), map(len, pool.texts.to_pylist()), strict=True))
+
+    def mean_length(weight):
+        agent = {"plus_rankers": [f"{__name__}:Longest"], "weights": {f"ranker/{__name__}:Longest": weight}}
+        return np.mean([length_of[each] for each in play(trial("ral-plus", agent=agent), corpus)[1].ids])
+
+    assert mean_length(3) > 1.5 * mean_length(0) > 2 * mean_length(-3)
+
+
+def test_a_kept_kernel_changes_no_pick(corpus):
+    simulation = Simulation(trial("ral-plus"), Dataset.of(corpus), Executor())
+    simulation.learner.strategy.keep_kernel()
+    assert bought(simulation.step() for _ in range(3)) == bought(play(trial("ral-plus"), corpus))
+
+
+def test_a_chosen_start_is_nearer_to_the_pool_than_a_random_one(corpus):
+    space = TextSpace.of(context(corpus))
+    vectors, ids = space.points("pool", np.arange(600)).embeddings, corpus.splits["pool"].ids.to_pylist()
+
+    def nearness(seed, chosen):
+        [first] = play(trial("ral-plus", seeds=[seed], budget=0, agent={"choose_initial": chosen}), corpus)
+        return (vectors @ vectors[np.isin(ids, first.ids)].T).max(1).mean()
+
+    assert min(nearness(seed, True) for seed in range(3)) > max(nearness(seed, False) for seed in range(3))
 
 
 def test_ral_plus_finds_more_examples_of_the_rarest_labels_than_random_selection():

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ral_ray.campaign.folder import AGENT, CampaignFolder
+from ral_ray.campaign.folder import CampaignFolder
 from ral_ray.campaign.learner import Learner
 from ral_ray.campaign.page.desk import KEYED
 from ral_ray.campaign.page.model_process import Likeliest
@@ -77,14 +77,11 @@ class Fitter:
 
     def _refit(self, state: CampaignState) -> Update:
         self._stock_is_stale = True
+        self._learner = learner = self._learner.follow(state) if self._learner else Learner(state)
+        rows = learner.query(QUEUED)
         if not len(state.labelled):
-            self._learner = None
-            return {"queue": [], "doubts": [], "problem": None}
-        earlier = self._learner
-        self._learner = learner = (
-            earlier.follow(state) if earlier else Learner(state, self._folder.path / AGENT)
-        )
-        rows, model, keys = learner.query(QUEUED), learner.model(), list(state.label_names)
+            return {"queue": state.numbers[rows].tolist(), "doubts": [], "problem": None}
+        model, keys = learner.model(), list(state.label_names)
         assert model.left_out is not None
         # A labelled text's own probabilities would tell a second person what the first one answered.
         chances = np.vstack([*([learner.probabilities(rows)] if len(rows) else []), model.left_out])
@@ -98,9 +95,8 @@ class Fitter:
 
     def _take_stock(self, state: CampaignState) -> Update:
         self._stock_is_stale = False
-        if not (learner := self._learner):
+        if not ((learner := self._learner) and len(state.labelled)):
             return {"status": asdict(take_stock(state))}
-        learner.save()
         model, rows = learner.model(), np.delete(np.arange(len(state.numbers)), state.labelled)
         update: Update = {"status": asdict(take_stock(state, model))}
         if len(rows):

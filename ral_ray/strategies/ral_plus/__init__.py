@@ -1,1 +1,1 @@
-"""The default strategy: a contextual bandit over variance reduction."""
+"""The default strategy: variance reduction, weighted by a policy that was pretrained on simulations."""
