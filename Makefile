@@ -4,7 +4,7 @@ READY := .venv/installed
 DATA ?= data
 PEER := .venv/peer
 
-.PHONY: install demo study bench bench-gpu bench-scale test test-browser test-faults test-gpu test-presets test-train lint
+.PHONY: install demo pretrain study bench bench-gpu bench-scale test test-browser test-faults test-gpu test-presets test-train lint
 
 install: $(READY)
 
@@ -15,6 +15,10 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/ral-ray run demo
+
+pretrain: $(READY)
+	$(BIN)/ral-ray pretrain pretrain data.root=$(DATA)
+	cp runs/pretrain/policy.json ral_ray/strategies/ral_plus/
 
 study: $(READY)
 	for preset in study plus-no-validation plus-other-model claims; do \

@@ -44,6 +44,25 @@ def run(
 
 
 @app.command()
+def pretrain(
+    config: Annotated[str, typer.Argument(help="A YAML file or a preset's name")],
+    overrides: Overrides = None,
+    local: Annotated[bool, typer.Option("--local", help="In this process and without Ray")] = False,
+) -> None:
+    """Train a policy for ral-plus on labelled corpora, or resume that."""
+    from ral_ray.experiment.pretraining.config import load_pretraining
+
+    settings = load_pretraining(config, overrides or ())
+    from ral_ray.orchestration import pretrain
+
+    try:
+        pretrain.pretrain(settings, console, local)
+    except KeyboardInterrupt:
+        console.print("Stopped. The same command resumes the pretraining.")
+        raise typer.Exit(130) from None
+
+
+@app.command()
 def status(output: Annotated[str, typer.Argument(help="A run's output")]) -> None:
     """Show the progress, scores and failures of a running or stopped sweep."""
     from ral_ray.cli.status import describe_status

@@ -13,6 +13,7 @@ from typing import Any
 from ray import tune
 
 from ral_ray.errors import GpuError
+from ral_ray.experiment.config import ResourcesConfig
 from ral_ray.experiment.sweep import Job, Step, Sweep
 from ral_ray.experiment.trials import Trial
 from ral_ray.orchestration.cluster import live_nodes, require_room
@@ -62,22 +63,33 @@ class JobQueue(tune.search.Searcher):
 def run_trials(
     jobs: list[Job], services: Services, demands: list[Demand], queue: JobQueue, sweep: Sweep
 ) -> None:
-    resources = sweep.resources
-    os.environ.update(TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(len(jobs)))  # the queue sets the limit
-    logging.getLogger("ray").setLevel(logging.CRITICAL)
-    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     groups = [tune.PlacementGroupFactory(demand.bundles, strategy="STRICT_PACK") for demand in demands]
     runner = tune.with_parameters(
         TrialRunner, services=services, jobs=jobs, demands=demands, queued_at=time.time()
     )
     relay = _Relay([job.trial for job in jobs], demands, queue, sweep)
+    trainable = tune.with_resources(runner, lambda config: groups[config["job"]])
+    fit_quietly(trainable, len(jobs), relay, sweep.resources, queue)
+
+
+def fit_quietly(
+    trainable: Any,
+    count: int,
+    relay: tune.Callback,
+    resources: ResourcesConfig,
+    queue: JobQueue | None = None,
+) -> None:
+    """Runs `count` trials, which are all alike without a queue. Only the relay hears of them."""
+    os.environ.update(TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(count))  # a queue sets its own limit
+    logging.getLogger("ray").setLevel(logging.CRITICAL)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
-            tune.with_resources(runner, lambda config: groups[config["job"]]),
+            trainable,
             tune_config=tune.TuneConfig(
                 search_alg=queue,
-                num_samples=len(jobs),
+                num_samples=count,
                 reuse_actors=True,
                 max_concurrent_trials=resources.max_concurrent,
             ),

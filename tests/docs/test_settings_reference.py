@@ -13,13 +13,18 @@ from ral_ray.campaign.settings import CampaignSettings
 from ral_ray.config.parsing import parse_yaml
 from ral_ray.corpus.settings import DatasetConfig
 from ral_ray.experiment.config import Experiment
+from ral_ray.experiment.pretraining.config import SWEEP_KEYS, Pretraining
 from ral_ray.rankers import RANKERS
 from ral_ray.rankers.ensemble import ranker_class
 from ral_ray.strategies import OWN_STRATEGIES
 from ral_ray.strategies.registry import strategy_class
 
 DOCS = Path(__file__).parents[2] / "docs"
-OWN_KEYS = ("A dataset", "Campaigns")  # the sections whose keys are not those of a sweep's config
+OWN_KEYS = (
+    "A dataset",
+    "Pretraining",
+    "Campaigns",
+)  # the sections whose keys are not those of a sweep's config
 REQUIRED = "no default"
 
 
@@ -66,6 +71,7 @@ def test_names_and_defaults_are_those_of_the_config(part):
     pairs = {
         "Sweeps": sweep_defaults(listed),
         "A dataset": defaults_of(DatasetConfig),
+        "Pretraining": (pair for pair in defaults_of(Pretraining) if pair[0].split(".")[0] not in SWEEP_KEYS),
         "Campaigns": (
             pair for pair in defaults_of(CampaignSettings) if not pair[0].startswith("classifier.")
         ),

@@ -101,10 +101,12 @@ def _hear_ctrl_c():
 class Run:
     """`ral-ray run` in a process of its own, with `folder` as its working folder."""
 
+    command = "run"
+
     def __init__(self, folder, config, *overrides, **environment):
         self.output, self._log = Path(folder, config["output"]), Path(folder, f"{time.time_ns()}.log")
         Path(folder, "small.yaml").write_text(yaml.safe_dump(config))
-        command = [Path(sys.executable).with_name("ral-ray"), "run", "small.yaml", *overrides]
+        command = [Path(sys.executable).with_name("ral-ray"), self.command, "small.yaml", *overrides]
         # The product has to silence the libraries by itself.
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("RAY_USAGE", "RAY_ENABLE", "MLFLOW"))

@@ -1,0 +1,1 @@
+"""Pretraining the policy of `ral-plus`: simulated tasks, and the agent that learns from them."""
