@@ -67,7 +67,8 @@ def _training_texts(sweep: Experiment) -> dict[str, Corpus]:
 
 
 def _plan(config: Pretraining, sweep: Experiment, corpora: dict[str, Corpus]) -> tuple[Plan, list[Trial]]:
-    trials, basis = [], config.model_dump(mode="json", exclude=SWEEP_KEYS) | {"datasets": list(corpora)}
+    trials, basis = [], config.model_dump(mode="json", exclude=SWEEP_KEYS)
+    basis["datasets"] = list(corpora)
     for trial in plan_trials(sweep):
         summary = summarise(corpora[trial.corpus])
         trial = trial.model_copy(update={"chosen": choices_of(trial.method, summary)})
