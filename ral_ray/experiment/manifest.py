@@ -110,6 +110,11 @@ def write_manifest(
     replaced = time.strftime("replaced/%Y-%m-%d-%H%M%S")
     for trial in outdated:
         folder.set_aside(trial, replaced)
+    trials = {trial.folder: trial for trial in (*started, *planned)}
+    # The tables follow this order, so it must not depend on which trials had begun when a run stopped.
+    in_order = {
+        it.folder: trials[it.folder] for it in (earlier.trials if earlier else ()) if it.folder in trials
+    }
     manifest = Manifest(
         begun_in=earlier.begun_in if earlier and (started or outdated) else FORMAT,
         id=earlier.id if earlier else uuid.uuid4().hex,
@@ -117,7 +122,7 @@ def write_manifest(
         config=experiment.model_dump(mode="json"),
         versions=_versions(),
         corpora=kept | corpora,
-        trials=list({trial.folder: trial for trial in (*started, *planned)}.values()),
+        trials=list((in_order | trials).values()),
     )
     folder.write_manifest(manifest)
     return manifest

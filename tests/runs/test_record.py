@@ -191,3 +191,9 @@ def test_mlflow_follows_a_trial_that_starts_again_and_names_a_deleted_experiment
     client.delete_experiment(parent.info.experiment_id)
     Tracker(used, manifest, said.append).close("FAILED")
     assert "was deleted; restore it" in said[0]
+
+
+def test_trials_keep_their_order_whichever_had_begun(folder, corpus):
+    trials = plan(folder, corpus)
+    finish(folder, corpus, trials[-1])
+    assert plan(folder, corpus) == trials
