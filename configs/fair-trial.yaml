@@ -20,6 +20,7 @@ classifier:
   window: 0
   pooling: mean
   prompt: ''
+  dense_layers: false
   single_label: false
   head_token: first
   int8: false

@@ -11,12 +11,13 @@ ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Pooling = Literal["mean", "cls", "last", "max"]
+PLAIN_USAGE: dict[str, Any] = {"pooling": "mean", "prompt": "", "window": 0, "dense_layers": False}
 
 # What release 0.1.0 did. Its runs, campaigns and models go on with these values, whatever the defaults are.
 VERSION_1: dict[str, Any] = {
     "model": "sentence-transformers/all-MiniLM-L6-v2",
-    **{"max_length": 128, "window": 0, "pooling": "mean", "prompt": ""},
-    **{"single_label": False, "head_token": "first", "int8": False},
+    **PLAIN_USAGE,
+    **{"max_length": 128, "single_label": False, "head_token": "first", "int8": False},
     "kernel": {
         **{"ridge": 0.5, "rbf_weight": 0.6, "rbf_sharpness": 2, "term_weight": 0.35, "linear_weight": 0.1},
         **{"neighbours": 10, "neighbours_weight": 0.3, "max_basis": 3000},
@@ -48,6 +49,9 @@ class EncoderConfig(PretrainedConfig):
     prompt: str | None = Field(None, description="Put before each text; unset, the model's own")
     window: NonNegativeInt | None = Field(
         None, description="Tokens embedded at once, 0 for as many as fit; unset, the model's own length"
+    )
+    dense_layers: bool | None = Field(
+        None, description="Apply the model's own layers after the pooling; unset, if it has any"
     )
 
 

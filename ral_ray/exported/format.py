@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ral_ray.config.classifier import VERSION_1, ClassifierConfig, KernelConfig, Pooling
+from ral_ray.config.classifier import PLAIN_USAGE, VERSION_1, ClassifierConfig, KernelConfig, Pooling
 
 # The arrays are named after the fields of `KernelModel`. Changing them or their meaning is a new format.
 FORMAT = 2
@@ -25,11 +25,10 @@ class Encoder(BaseModel):
     pooling: Pooling
     prompt: str
     window: int
+    dense_layers: bool
 
     def usage(self, folder: Path) -> dict[str, Any]:
-        return self.model_dump(include={"pooling", "prompt", "window"}) | {
-            "model": str(folder.resolve() / self.encoder)
-        }
+        return self.model_dump(include=set(PLAIN_USAGE)) | {"model": str(folder.resolve() / self.encoder)}
 
 
 class Description(Encoder):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ral_ray.classifiers.trainer import TrainedModel
-from ral_ray.config.classifier import EncoderConfig
+from ral_ray.config.classifier import PLAIN_USAGE, EncoderConfig
 from ral_ray.exported.destination import model_draft
 from ral_ray.exported.format import DESCRIPTION, WEIGHTS, Description, Encoder, Label
 from ral_ray.features.revision import revision, split_source
@@ -21,7 +21,7 @@ def _describe(settings: EncoderConfig) -> Encoder:
         source_revision=commit,
         # Encoders are loaded once per path, so another encoder must not take the same one.
         encoder=f"encoder-{hashlib.sha256(f'{model}@{commit}'.encode()).hexdigest()[:8]}",
-        **with_own_usage(settings).model_dump(include={"pooling", "prompt", "window"}),
+        **with_own_usage(settings).model_dump(include=set(PLAIN_USAGE)),
     )
 
 
@@ -30,6 +30,7 @@ def save_model(
 ) -> Description:
     import torch
 
+    from ral_ray.features.dense import save_dense_layers
     from ral_ray.features.models import load_encoder, load_tokenizer
 
     settings, weights = model.settings, model.fitted.arrays()
@@ -57,6 +58,8 @@ def save_model(
         for own, saved in zip(settings.encoders, encoders, strict=True):
             load_encoder(own.source, torch.float32).save_pretrained(draft / saved.encoder)
             load_tokenizer(own.source).save_pretrained(draft / saved.encoder)
+            if saved.dense_layers:
+                save_dense_layers(own.source, draft / saved.encoder)
         (draft / WEIGHTS).write_bytes(serialised(weights))
         (draft / DESCRIPTION).write_bytes(description.model_dump_json(indent=1).encode())
     return description

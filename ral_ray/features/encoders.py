@@ -6,7 +6,7 @@ Each imports torch and transformers only to compute, so a run on a warm cache ne
 import contextlib
 import hashlib
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,6 +71,11 @@ class Embeddings(WindowFeature):
 
     pooling: str
     precision: str
+    dense_layers: bool = field(repr=False)
+
+    @cached_property
+    def key(self) -> str:
+        return super().key + "+dense" * self.dense_layers
 
     @classmethod
     def of(cls, settings: ClassifierConfig) -> list["Embeddings"]:
@@ -83,6 +88,7 @@ class Embeddings(WindowFeature):
                 own.prompt or "",
                 own.pooling or "mean",
                 "int8" if settings.int8 and settings.precision == "auto" else settings.precision,
+                bool(own.dense_layers),
             )
             for own in map(with_own_usage, settings.encoders)
         ]
@@ -90,7 +96,7 @@ class Embeddings(WindowFeature):
     def compute(self, texts: list[str]) -> pa.Table:
         from ral_ray.features.inference import embed
 
-        vectors = embed(self.model, self.windows(texts), self.pooling, self.precision)
+        vectors = embed(self.model, self.windows(texts), self.pooling, self.precision, self.dense_layers)
         return pa.table({"vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])})
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ral_ray.features.batches import TokenMatrix, last_token, map_batches, token_mean
 from ral_ray.features.columns import padded
+from ral_ray.features.dense import load_dense_layers
 from ral_ray.features.hardware import device, number_format
 from ral_ray.features.int8 import load_int8_encoder, suits_hardware
 from ral_ray.features.models import load_encoder, load_language_model, padding_id, tokenize
@@ -26,16 +27,20 @@ POOLINGS = {
 }
 
 
-def embed(model: str, texts: list[list[list[int]]], pooling: str, precision: str) -> Floats:
+def embed(
+    model: str, texts: list[list[list[int]]], pooling: str, precision: str, dense_layers: bool
+) -> Floats:
     """For each text, the mean of its windows' vectors, weighted by their lengths.
 
     `precision` is `fp32`, `auto`, or `int8`: that where it suits the hardware and the model, and else `auto`.
     """
     rounded = load_int8_encoder(model) if precision == "int8" and suits_hardware() else None
     encoder = rounded or load_encoder(model, number_format(precision)).to(device())
+    later = load_dense_layers(model).to(device()) if dense_layers else torch.nn.Identity()
 
     def pooled(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return POOLINGS[pooling](encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
+        hidden = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+        return later(POOLINGS[pooling](hidden, mask).float())
 
     # A tokenizer that adds no special tokens may find none at all in a text.
     windows = [window or [padding_id(model)] for text in texts for window in text]

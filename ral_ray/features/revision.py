@@ -9,7 +9,7 @@ from typing import TypeVar
 from ral_ray.config.classifier import PretrainedConfig
 from ral_ray.errors import UserError
 
-MODEL_FILES = ("*.json", "*.txt", "*.model", "*.safetensors", "*.bin", "*/config.json")
+MODEL_FILES = ("*.json", "*.txt", "*.model", "*.safetensors", "*.bin", "*/config.json", "*_Dense/*model.*")
 
 Config = TypeVar("Config", bound=PretrainedConfig)
 

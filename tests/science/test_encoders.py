@@ -9,11 +9,12 @@ import torch
 import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 from small_runs import FINETUNE, fit, macro_f1, small_bert, trainer
 
 from ral_ray import Model
 from ral_ray.classifiers.choices import choose, describe
-from ral_ray.config.classifier import ENGLISH_MODEL, MULTILINGUAL_MODEL, ClassifierConfig
+from ral_ray.config.classifier import ENGLISH_MODEL, MULTILINGUAL_MODEL, PLAIN_USAGE, ClassifierConfig
 from ral_ray.corpus.language import language_of
 from ral_ray.errors import UserError
 from ral_ray.exported.saving import save_model
@@ -131,6 +132,63 @@ def test_an_encoder_is_used_as_its_own_files_say_unless_a_setting_differs(with_u
     assert np.allclose(embed(ENGLISH, model=with_usage, pooling="mean", prompt="", window=0), embed(ENGLISH))
     with pytest.raises(UserError, match="no room"):
         embed(ENGLISH, model=with_usage, prompt="a very long prompt " * 4)
+
+
+def with_modules(folder, *kinds):
+    model = saved(folder, load_encoder(small_bert(), torch.float32), pooling={"pooling_mode_cls_token": True})
+    paths = {"Transformer": ""} | {kind: f"{at}_{kind}" for at, kind in enumerate(("Pooling", *kinds), 1)}
+    modules = [{"path": path, "type": f"sentence_transformers.models.{kind}"} for kind, path in paths.items()]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("model.safetensors", save_file), ("pytorch_model.bin", torch.save)]
+)
+def test_layers_after_the_pooling_are_applied_and_exported(name, write, corpus, tmp_path):
+    model, linear = with_modules(tmp_path / "own", "Dense", "Normalize"), torch.nn.Linear(128, 32)
+    (dense := tmp_path / "own" / "2_Dense").mkdir()
+    config = {
+        "in_features": 128,
+        "out_features": 32,
+        "activation_function": "torch.nn.modules.activation.Tanh",
+    }
+    (dense / "config.json").write_text(json.dumps(config))
+    write({f"linear.{key}": weights for key, weights in linear.state_dict().items()}, dense / name)
+    pooled = torch.tensor(embed(ENGLISH, model=model, dense_layers=False), dtype=torch.float32)
+    expected = torch.nn.functional.normalize(linear(pooled).tanh()).detach()
+    assert np.allclose(embed(ENGLISH, model=model), expected, atol=1e-5)
+
+    fit(learner := trainer(corpus, model=model, precision="fp32"), corpus, 80)
+    save_model(tmp_path / "model", learner.model(), dict.fromkeys(corpus.label_keys, ""), 80)
+    scores = Model(tmp_path / "model").scores(corpus.splits["pool"].texts[:50].to_pylist())
+    assert scores == pytest.approx(learner.probabilities(np.arange(50)), abs=5e-3)
+    assert not list((tmp_path / "model").rglob("*.bin"))
+
+
+def test_a_usage_that_cannot_be_followed_is_refused(tmp_path):
+    with pytest.raises(UserError, match="2_LSTM is no plain Dense layer"):
+        embed(ENGLISH, model=with_modules(tmp_path / "lstm", "LSTM"))
+    model, pooling = with_modules(tmp_path / "own"), tmp_path / "own" / "1_Pooling" / "config.json"
+    pooling.write_text(json.dumps({"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}))
+    with pytest.raises(UserError, match="pools by cls_token and max_tokens"):
+        embed(ENGLISH, model=model)
+    pooling.unlink()
+    with pytest.raises(UserError, match="is missing"):
+        embed(ENGLISH, model=model)
+    assert embed(ENGLISH, model=model, pooling="cls").shape == (4, 128)
+
+
+def test_offline_a_file_counts_as_absent_only_if_the_hub_has_said_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    given = ClassifierConfig(model="my/encoder", revision="a" * 40)
+    with pytest.raises(UserError, match="never downloaded"):
+        choose(given, "en", False)
+    assert choose(given.model_copy(update=PLAIN_USAGE), "en", False).pooling == "mean"
+    (absent := tmp_path / "models--my--encoder" / ".no_exist" / given.revision).mkdir(parents=True)
+    (absent / "modules.json").touch()
+    assert choose(given, "en", False).pooling == "mean"
 
 
 def test_several_encoders_are_joined_and_exported_with_their_usage(with_usage, corpus, tmp_path):
