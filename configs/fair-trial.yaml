@@ -27,4 +27,5 @@ classifier:
   kernel: {ridge: 0.5, rbf_weight: 0.6, rbf_sharpness: 2, term_weight: 0.35, linear_weight: 0.1, neighbours: 10,
     neighbours_weight: 0.3, max_basis: 3000, name_prior: 0.2, name_slope: 2, name_offset: 3.3, name_terms_prior: 0.05,
     name_examples: 2, keyword_smoothing: 2, head_penalty: 0.5, lowest_threshold: 0.04, least_texts: 1,
-    sparse_terms: 0, name_coverage: false, label_bias: 0, common_share: 1}
+    sparse_terms: 0, name_coverage: false, label_bias: 0, common_share: 1,
+    combiner: false}

@@ -21,18 +21,23 @@ def label_scales(sample_scores: Floats) -> Floats:
 
 
 def fit_logistic(
-    design: Floats, targets: Labels, importance: Floats, start: Floats, penalty: float
+    design: Floats,
+    targets: Labels,
+    importance: Floats,
+    start: Floats,
+    penalty: float,
+    offsets: Floats | float = 0,
 ) -> Floats:
     """Logistic regression whose penalty pulls towards `start`, where scikit-learn's pulls towards zero."""
     design = design.astype(np.float64)
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
-        logits, shift = design @ weights, weights - start
+        logits, shift = offsets + design @ weights, weights - start
         loss = importance @ (np.logaddexp(0, logits) - targets * logits) + penalty / 2 * shift @ shift
         return float(loss), design.T @ (importance * (expit(logits) - targets)) + penalty * shift
 
     def curvature(weights: Floats) -> Floats:
-        chances = expit(design @ weights)
+        chances = expit(offsets + design @ weights)
         return (design.T * (importance * chances * (1 - chances))) @ design + penalty * np.eye(len(start))
 
     options = {"gtol": 0.05, "initial_trust_radius": 3}

@@ -24,6 +24,7 @@ VERSION_1: dict[str, Any] = {
         **{"name_prior": 0.2, "name_slope": 2, "name_offset": 3.3, "name_terms_prior": 0.05},
         **{"name_examples": 2, "keyword_smoothing": 2, "head_penalty": 0.5, "lowest_threshold": 0.04},
         **{"least_texts": 1, "sparse_terms": 0, "name_coverage": False, "label_bias": 0, "common_share": 1},
+        "combiner": False,
     },
 }
 FINETUNE_KEYS = (
@@ -83,6 +84,10 @@ class KernelConfig(Section):
     )
     common_share: Share = Field(0.75, description="Of a label on more of the texts, the absence is learned")
     head_penalty: PositiveFloat = Field(0.5, description="Pull of the head's weights towards their start")
+    combiner: bool = Field(True, description="Correct the head by the pool's terms and a text's other labels")
+    combiner_penalty: PositiveFloat = Field(60, description="Pull of its fitted weights towards zero")
+    profile_weight: NonNegativeFloat = Field(0.1, description="Its weight for closeness to a label's terms")
+    shared_terms_weight: NonNegativeFloat = Field(0.17, description="Its weight for texts that share terms")
     lowest_threshold: Share = Field(0.04, description="No label's own threshold lies below this")
 
 

@@ -65,8 +65,8 @@ def _pooling(source: str) -> str:
         raise ValueError(f"its {name} is missing")
     start = "pooling_mode_"
     modes = [key.removeprefix(start) for key, value in stored.items() if key.startswith(start) and value]
-    modes = stored.get("pooling_mode") or modes or "mean"
-    if (mode := modes if isinstance(modes, str) else " and ".join(modes)) not in POOLINGS:
+    given = stored.get("pooling_mode") or modes or "mean"
+    if (mode := given if isinstance(given, str) else " and ".join(given)) not in POOLINGS:
         raise ValueError(f"it pools by {mode}, which `pooling` does not offer")
     return POOLINGS[mode]
 

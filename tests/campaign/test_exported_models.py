@@ -69,11 +69,17 @@ def test_a_model_holds_names_and_thresholds_but_no_pickle_and_no_text(exported):
 def test_the_format_has_these_arrays(exported):
     """If this fails, stored models no longer load as they were meant: raise `FORMAT`."""
     sparse = ("names/points/terms", "basis/terms", "head/keywords/hits", "head/sparse/weights")
+    sparse += ("combiner/cooccurrence/pairs",)
     expected = {f"{name}/{array}" for name in sparse for array in ("data", "indices", "starts", "shape")}
     expected |= {"projection/centre", "projection/anchors", "projection/idf", "basis/embeddings", "weights"}
     expected |= {"names/points/embeddings", "names/mean", "names/spread", "head/scales", "head/examples"}
     expected |= {"head/centroids/sums", "head/keywords/uses", "head/weights"}
     expected |= {"head/name_precision/hits", "head/name_precision/uses", "head/biases"}
+    expected |= {f"combiner/profiles/{name}" for name in ("terms", "sums", "masses", "rates", "typical")}
+    expected |= {f"combiner/{name}" for name in ("cooccurrence/examples", "profile_weights", "label_weights")}
+    expected |= {
+        f"combiner/{of}_trend/{name}" for of in ("profile", "label") for name in ("lines", "spreads")
+    }
     weights = load_file(exported / "weights.safetensors")
     assert set(weights) == {f"kernel/{name}" for name in expected}
     assert (Model(exported).description.format, weights["kernel/head/weights"].shape) == (2, (18,))

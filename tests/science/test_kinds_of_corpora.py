@@ -10,11 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
+from scipy.special import logit
 from sklearn.linear_model import Lasso
 from small_runs import Run, fit, macro_f1, small_bert, trainer
 from small_runs import settings as sweep
 
 from ral_ray import Model, export_trial
+from ral_ray.classifiers.kernel.combiner import Cooccurrence
 from ral_ray.classifiers.kernel.sparse import SparseExpert, _descend, _lasso_problems
 from ral_ray.config.classifier import KernelConfig
 from ral_ray.corpus.summary import summarise
@@ -67,6 +69,37 @@ def test_a_texts_own_labels_never_reach_its_sparse_scores(count, seed):
     flipped, lenient = labels ^ (np.arange(count) == 0)[:, None], KernelConfig(sparse_penalty=0.1)
     first, second = (SparseExpert.fit(counts, own & known, known, lenient)[1] for own in (labels, flipped))
     assert np.isfinite(first).all() and np.array_equal(first[0], second[0])
+
+
+def test_a_word_that_only_unlabelled_texts_have_points_to_their_label(corpus):
+    pool = corpus.splits["pool"]
+    has = pool.labels.toarray()[:, 0]
+    marked = has & (np.arange(len(pool)) >= 100)
+    texts = [
+        f"{text} qzxwv" if mark else text for text, mark in zip(pool.texts.to_pylist(), marked, strict=True)
+    ]
+    corpus = replace(
+        corpus, splits=corpus.splits | {"pool": replace(pool, texts=pa.array(texts, pa.large_string()))}
+    )
+    scores = {}
+    for weight in (0, 0.17):
+        fit(
+            learner := trainer(corpus, kernel={"shared_terms_weight": weight, "profile_weight": 0}),
+            corpus,
+            100,
+        )
+        scores[weight] = logit(learner.probabilities(np.arange(100, len(pool)))[:, 0])
+    gains = scores[0.17] - scores[0]
+    assert gains[has[100:]].mean() > gains[~has[100:]].mean() + 0.1
+
+
+@settings(deadline=None)
+@given(st.integers(2, 30), st.integers(0, 999))
+def test_a_labelled_texts_cooccurrence_is_that_of_a_fit_without_it(count, seed):
+    rng = np.random.default_rng(seed)
+    labels, chances = rng.random((count, 5)) < 0.4, rng.random((count, 5))
+    without = Cooccurrence.fit(labels[1:])(chances[:1], None)
+    assert Cooccurrence.fit(labels)(chances, labels)[:1] == pytest.approx(without, abs=1e-6)
 
 
 @pytest.mark.parametrize("count", [20, 200])
@@ -130,5 +163,6 @@ def test_a_model_holds_nothing_that_singles_out_an_unlabelled_text(corpus, least
     arrays = learner.model().fitted.arrays()
     [[rare], [absent]] = TermCounts().compute(["qzxwv", "vwxzq"])["terms"].to_pylist()
     assert (arrays["kernel/projection/idf"][rare] != arrays["kernel/projection/idf"][absent]) == gives_away
+    assert rare not in arrays["kernel/combiner/profiles/terms"]
     closest = (learner.representations(np.arange(40, 600)) @ arrays["kernel/projection/anchors"].T).max()
     assert (closest > 0.99) == gives_away

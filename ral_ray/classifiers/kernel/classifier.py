@@ -9,6 +9,7 @@ import numpy as np
 
 from ral_ray.classifiers.base import Estimator, FittedModel, Training
 from ral_ray.classifiers.calibration import with_left_out
+from ral_ray.classifiers.kernel.combiner import Combiner, CommonTerms
 from ral_ray.classifiers.kernel.evidence import NameMatch, Names
 from ral_ray.classifiers.kernel.head import KernelHead
 from ral_ray.classifiers.kernel.posterior import normal_draws, posterior_spread
@@ -33,11 +34,12 @@ class _Shard:
     filled: int = 0  # of the kernel's columns; the others are room to grow
     weights: Floats | None = None  # of the last fit to ask, whose answers follow
     scores: Floats | None = None
+    log_odds: Floats | None = None
     probabilities: Floats | None = None
 
     @property
     def size_in_bytes(self) -> int:
-        return self.points.embeddings.nbytes + 6 * self.match.prior.nbytes + self.kernel.nbytes
+        return self.points.embeddings.nbytes + 7 * self.match.prior.nbytes + self.kernel.nbytes
 
 
 class _Shards:
@@ -92,9 +94,16 @@ class _Basis:
                 room = size - shard.filled + (COLUMNS_AHEAD if shard.filled else 0)
                 shard.kernel = np.pad(shard.kernel[:, : shard.filled], ((0, 0), (0, room)))
             shard.kernel[:, shard.filled : size] = self.columns_from(shard.filled, shard.points)
-            shard.filled, shard.weights, shard.probabilities = max(shard.filled, size), weights, None
+            shard.filled, shard.weights = max(shard.filled, size), weights
+            shard.log_odds = shard.probabilities = None
             shard.scores = shard.match.prior + shard.kernel[:, :size] @ weights
         return shard.scores
+
+    def log_odds(self, shard: _Shard, weights: Floats, head: KernelHead) -> Floats:
+        scores = self.scores(shard, weights)
+        if shard.log_odds is None:
+            shard.log_odds = head(shard.points, shard.match, scores)
+        return shard.log_odds
 
 
 @dataclass(frozen=True)
@@ -107,6 +116,7 @@ class KernelModel(FittedModel):
     basis: Points
     weights: Floats  # basis x labels
     head: KernelHead
+    combiner: Combiner | None
     # Only while the corpus is at hand: the labelled rows with their labels, and what earlier fits computed.
     _labelled: State = field(default_factory=dict)
     _shards: _Shards | None = None
@@ -125,7 +135,9 @@ class KernelModel(FittedModel):
         )
         scores = match.prior + kernel(points, self.basis, self.settings.kernel) @ self.weights
         draws = normal_draws(count, scores.shape[1], rng)
-        return np.stack([self.head(points, match, scores + spread * draw) for draw in draws])
+        return np.stack(
+            [self._combined(points, self.head(points, match, scores + spread * draw)) for draw in draws]
+        )
 
     def state(self) -> State:
         """A fit depends on nothing else, and repeating it is quicker than saving it every round."""
@@ -144,10 +156,13 @@ class KernelModel(FittedModel):
         return _Shards(TextSpace(texts, self.settings, self.projection), self.names)
 
     def _probabilities(self, shard: _Shard) -> Floats:
-        scores = self._basis.scores(shard, self.weights)
+        log_odds = self._basis.log_odds(shard, self.weights, self.head)
         if shard.probabilities is None:
-            shard.probabilities = self.head(shard.points, shard.match, scores)
+            shard.probabilities = self._combined(shard.points, log_odds)
         return shard.probabilities
+
+    def _combined(self, texts: Points, log_odds: Floats) -> Floats:
+        return self.head.probabilities(self.combiner(texts.terms, log_odds) if self.combiner else log_odds)
 
 
 class KernelClassifier(Estimator):
@@ -170,6 +185,11 @@ class KernelClassifier(Estimator):
 
     def restore(self, state: State) -> KernelModel:
         return self._fit(state["rows"], state["labels"], state.get("known"))[0]
+
+    @cached_property
+    def _common_terms(self) -> CommonTerms:
+        terms = self._space.points("pool", self._space.sample).terms
+        return CommonTerms.of(terms, len(self._names.points), self._space.settings.least_texts)
 
     def _start_over(self) -> None:
         self._rows: Rows = np.empty(0, np.int64)
@@ -202,7 +222,7 @@ class KernelClassifier(Estimator):
         left_out += match.prior
         sample = self._shards.gather("pool", space.sample, lambda shard: basis.scores(shard, weights))
         rng = stream(self.context.seed, "negatives", len(rows))
-        head, probabilities = KernelHead.fit(
+        head, log_odds = KernelHead.fit(
             points,
             labels,
             known,
@@ -213,7 +233,16 @@ class KernelClassifier(Estimator):
             with_left_out(sample, rows, left_out),
             rng,
         )
+        combiner = None
+        if settings.kernel.combiner:
+            sample = self._shards.gather(
+                "pool", space.sample, lambda shard: basis.log_odds(shard, weights, head)
+            )
+            sample = with_left_out(sample, rows, log_odds)
+            combiner, log_odds = Combiner.fit(
+                self._common_terms, sample, log_odds, labels, known, settings.kernel
+            )
         model = KernelModel(
-            settings, space.projection, names, basis.points, weights, head, labelled, self._shards
+            settings, space.projection, names, basis.points, weights, head, combiner, labelled, self._shards
         )
-        return model, Training(left_out=probabilities)
+        return model, Training(left_out=head.probabilities(log_odds))

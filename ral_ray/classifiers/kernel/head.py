@@ -54,7 +54,7 @@ class KernelHead:
         sample_scores: Floats,
         rng: np.random.Generator,
     ) -> tuple["KernelHead", Floats]:
-        """The head, and each labelled text's probabilities as if it had not been labelled."""
+        """The head, and each labelled text's log-odds as if it had not been labelled."""
         settings, sparse, sparse_scores = names.settings, None, None
         if settings.sparse_terms:
             sparse, sparse_scores = SparseExpert.fit(texts.counts, labels, known, settings)
@@ -79,16 +79,17 @@ class KernelHead:
         weights = fit_logistic(design, labels[kept], importance, start, settings.head_penalty)
         head = replace(head, weights=weights)
         if not settings.label_bias:
-            return head, head._probabilities(head._weigh(features))
+            return head, head._weigh(features)
         log_odds = head._weigh(features)
         biases, left_out_biases = label_biases(log_odds, labels, known, settings.label_bias)
-        return replace(head, biases=biases), head._probabilities(log_odds + left_out_biases)
+        return replace(head, biases=biases), log_odds + left_out_biases
 
     def __call__(self, texts: Points, match: NameMatch, scores: Floats) -> Floats:
+        """Log-odds; of an inverted label, those of its absence."""
         features = self._features(texts, match, scores, self.sparse(texts.counts) if self.sparse else None)
-        return self._probabilities(self._weigh(features) + (0 if self.biases is None else self.biases))
+        return self._weigh(features) + (0 if self.biases is None else self.biases)
 
-    def _probabilities(self, log_odds: Floats) -> Floats:
+    def probabilities(self, log_odds: Floats) -> Floats:
         return expit(log_odds if self.inverted is None else np.where(self.inverted, -log_odds, log_odds))
 
     def _weigh(self, features: dict[str, Floats]) -> Floats:
@@ -114,7 +115,7 @@ class KernelHead:
             "score": scores,
             "scaled": scaled,
             "scaled_root": np.sqrt(positive),
-            "best_other": _best_of_the_others(positive),
+            "best_other": best_of_the_others(positive),
             "others": np.log1p(positive.sum(1, keepdims=True) - positive),
             "name": match.closeness / 3,
             "name_if_rare": match.closeness / 3 / np.sqrt(1 + examples),
@@ -130,11 +131,11 @@ class KernelHead:
         if sparse_scores is not None:
             features["sparse"] = sparse_scores
             features["sparse_root"] = np.sqrt(sparse_scores)
-            features["sparse_other"] = _best_of_the_others(sparse_scores)
+            features["sparse_other"] = best_of_the_others(sparse_scores)
         return features
 
 
-def _best_of_the_others(scores: Floats) -> Floats:
+def best_of_the_others(scores: Floats) -> Floats:
     """For each entry, the highest other one in its row, or zero."""
     rows, best = np.arange(len(scores)), scores.argmax(1)
     without_best = scores.copy()
