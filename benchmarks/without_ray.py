@@ -22,7 +22,7 @@ from ral_ray.experiment.manifest import update_manifest
 from ral_ray.experiment.recorder import RecordedTrial
 from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.trials import Trial, plan_trials
-from ral_ray.reporting.publish import publish
+from ral_ray.orchestration.demand import start_order, trial_demand
 from ral_ray.util.executor import Executor
 from ral_ray.util.process import collect_garbage_rarely
 
@@ -54,10 +54,13 @@ def main(processes: str, config: str, *overrides: str) -> None:
     traced = {trial.folder: trial for trial in update_manifest(folder, experiment, corpora).trials}
     trials = [traced[trial.folder] for trial in trials]
     os.environ.update(OMP_NUM_THREADS=str(experiment.resources.cpus or 1), TOKENIZERS_PARALLELISM="false")
-    longest_first = sorted(trials, key=lambda trial: (-trial.method.episodes, trial.update_size or 0))
+    demands = [trial_demand(experiment.resources, trial, []) for trial in trials]
+    longest_first = [trials[index] for index in start_order(trials, demands)]
     with ProcessPoolExecutor(int(processes), get_context("spawn"), collect_garbage_rarely) as executor:
         for played in [executor.submit(play, experiment, trial) for trial in longest_first]:
             played.result()
+    from ral_ray.reporting.publish import publish  # only here, so that the workers do not load it
+
     publish(folder)
 
 

@@ -126,5 +126,11 @@ def expected_cost(trial: Trial, demand: Demand) -> tuple[bool, bool, float]:
     )
 
 
+def start_order(trials: list[Trial], demands: list[Demand]) -> list[int]:
+    """Long trials start first, so that none runs alone at the end. Like follows like, and gets its actors."""
+    keys = [(expected_cost(*pair), list(pair[1].actors)) for pair in zip(trials, demands, strict=True)]
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
+
+
 def _costly_rankers(trial: Trial) -> list[str]:
     return [name for name in trial.method.ranker_names if is_plugin(name) or ranker_class(name).costly]

@@ -17,9 +17,9 @@ from ral_ray.orchestration.cluster import connected, live_nodes, require_room, w
 from ral_ray.orchestration.demand import (
     Demand,
     Node,
-    expected_cost,
     placed,
     room_for,
+    start_order,
     trial_demand,
     uses_gpus,
 )
@@ -59,19 +59,13 @@ class RaySweep(Sweep):
         return self.folder
 
     def run_jobs(self, jobs: list[Job]) -> None:
-        nodes = live_nodes() + self._later_nodes
-        demands = placed(self._demands([job.trial for job in jobs], nodes), nodes)
+        nodes, trials = live_nodes() + self._later_nodes, [job.trial for job in jobs]
+        demands = placed(self._demands(trials, nodes), nodes)
         require_room(demands, nodes)
-        fill_cache([job.trial for job in jobs], self._services.datasets, self.resources, self.console.print)
-        # Long trials start first, so that none is left to run alone at the end. Like follows like,
-        # and takes over its actors.
-        order = sorted(
-            zip(jobs, demands, strict=True),
-            key=lambda pair: (expected_cost(pair[0].trial, pair[1]), list(pair[1].actors)),
-            reverse=True,
-        )
-        if rest := [(job, demand) for job, demand in order if not self._trained_in_parallel(job, nodes)]:
-            ordered, demands = [job for job, _ in rest], [demand for _, demand in rest]
+        fill_cache(trials, self._services.datasets, self.resources, self.console.print)
+        order = start_order(trials, demands)
+        if rest := [index for index in order if not self._trained_in_parallel(jobs[index], nodes)]:
+            ordered, demands = [jobs[index] for index in rest], [demands[index] for index in rest]
             # An autoscaler adds nodes for the requests that it sees.
             waiting = WAITING_FOR_AUTOSCALER if self._later_nodes else WAITING
             run_trials(ordered, self._services, demands, JobQueue(demands, nodes, waiting), self)

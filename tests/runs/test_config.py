@@ -61,7 +61,8 @@ print(sorted({"ray", "mlflow", "torch", "transformers"} & set(sys.modules)))
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.splitlines()
     assert lines[-1] == "[]"
-    assert lines[-3].startswith("60 trials")
+    assert any(line.startswith("60 trials") for line in lines)
+    assert "/ral/" in lines[1], "the longest trials are listed first, as they start"
 
 
 @pytest.mark.parametrize("preset", preset_names())
