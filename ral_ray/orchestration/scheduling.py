@@ -1,5 +1,6 @@
 """Has Ray Tune run a list of trials."""
 
+import json
 import logging
 import os
 import re
@@ -41,15 +42,15 @@ class JobQueue(tune.search.Searcher):
         super().__init__()
         self._lines: dict[str, deque[int]] = defaultdict(deque)
         for job, demand in enumerate(demands):
-            self._lines[str(demand.bundles)].append(job)
+            self._lines[json.dumps(demand.bundles)].append(job)
         self._most = {key: max(waiting, demands[line[0]].room(nodes)) for key, line in self._lines.items()}
         self._offered: dict[str, set[str]] = {key: set() for key in self._lines}
 
-    def suggest(self, trial_id: str) -> dict[str, int] | None:
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
         for key, line in self._lines.items():
             if line and len(self._offered[key]) < self._most[key]:
                 self._offered[key].add(trial_id)
-                return {"job": line.popleft()}
+                return {"job": line.popleft(), "bundles": key}
         return None
 
     def on_trial_start(self, trial_id: str) -> None:
@@ -63,13 +64,16 @@ class JobQueue(tune.search.Searcher):
 def run_trials(
     jobs: list[Job], services: Services, demands: list[Demand], queue: JobQueue, sweep: Sweep
 ) -> None:
-    groups = [tune.PlacementGroupFactory(demand.bundles, strategy="STRICT_PACK") for demand in demands]
     runner = tune.with_parameters(
         TrialRunner, services=services, jobs=jobs, demands=demands, queued_at=time.time()
     )
     relay = _Relay([job.trial for job in jobs], demands, queue, sweep)
-    trainable = tune.with_resources(runner, lambda config: groups[config["job"]])
-    fit_quietly(trainable, len(jobs), relay, sweep.resources, queue)
+    fit_quietly(tune.with_resources(runner, _placement_group), len(jobs), relay, sweep.resources, queue)
+
+
+def _placement_group(config: dict[str, Any]) -> tune.PlacementGroupFactory:
+    """Tune unpickles this function several times a trial, so it must not hold a list of all trials."""
+    return tune.PlacementGroupFactory(json.loads(config["bundles"]), strategy="STRICT_PACK")
 
 
 def fit_quietly(

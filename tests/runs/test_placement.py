@@ -120,11 +120,11 @@ def test_long_trials_start_first():
 def test_trials_that_wait_for_a_gpu_do_not_hold_back_those_that_need_none():
     demands = [demand("random", FINETUNE)] * 500 + [demand("random")] * 500
     queue = JobQueue(demands, [ONE_GPU], waiting=16)
-    offered = [queue.suggest(str(number)) for number in range(81)]
-    assert offered == [{"job": job} for job in (*range(16), *range(500, 564))] + [None]
+    assert [queue.suggest(str(number))["job"] for number in range(80)] == [*range(16), *range(500, 564)]
+    assert queue.suggest("too many") is None
     queue.on_trial_start("20")
     queue.on_trial_complete("3", error=True)
-    assert [queue.suggest(name) for name in "abc"] == [{"job": 16}, {"job": 564}, None]
+    assert [queue.suggest(name)["job"] for name in "ab"] == [16, 564] and queue.suggest("c") is None
 
 
 def test_encoders_compute_what_an_agent_or_ranker_without_a_gpu_would():
