@@ -81,6 +81,9 @@ def least_free_gpu_memory() -> float:
 @ray.remote(num_cpus=0, max_retries=0)
 def _free_here() -> int:
     """Asks the driver, which takes no memory and no start of CUDA."""
-    pynvml.nvmlInit()
-    devices = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-    return min(pynvml.nvmlDeviceGetMemoryInfo(device).free for device in devices)
+    try:
+        pynvml.nvmlInit()
+        devices = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+        return min(pynvml.nvmlDeviceGetMemoryInfo(device).free for device in devices)
+    except pynvml.NVMLError:  # raised, Ray would print a traceback for every node but the first
+        return 0

@@ -72,8 +72,10 @@ class RaySweep(Sweep):
 
     def _demands(self, trials: list[Trial], nodes: list[Node]) -> list[Demand]:
         demands = [trial_demand(self.resources, trial, nodes) for trial in trials]
-        # Nobody knows the memory of a GPU that is yet to join.
-        if any(node.get("GPU") for node in self._later_nodes) or not any(each.total_gpus for each in demands):
+        fine_tunes = any(each.kind == "finetune" for trial in trials for each in trial.method.classifiers)
+        if not (fine_tunes and uses_gpus(self.resources, nodes)):
+            return demands
+        if any(node.get("GPU") for node in self._later_nodes):  # nobody knows their memory yet
             return demands
         return sharing_gpus(demands, trials, self.resources, nodes, self._free_gpu_memory)
 

@@ -143,8 +143,9 @@ def test_encoders_compute_what_an_agent_or_ranker_without_a_gpu_would():
 @pytest.mark.parametrize("classifier", [{"max_length": 23}, FINETUNE], ids=["encoder", "trainer"])
 def test_a_gpu_that_torch_cannot_use_stops_the_run(classifier, tmp_path):
     config = settings(strategies=["random"], seeds=[0, 1, 2], classifier=classifier)
-    with cluster_of(1, num_cpus=1, num_gpus=1) as cluster:
+    with cluster_of(2, num_cpus=1, num_gpus=1) as cluster:
         run = Run(tmp_path, config, RAY_ADDRESS=cluster.address).finish(status=1)
+    assert "Traceback" not in run.log
     assert run.log.splitlines()[-1].startswith("error: Ray assigned a GPU that torch cannot use")
     assert run.rounds_saved() == 0
 
