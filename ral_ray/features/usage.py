@@ -1,5 +1,6 @@
 """Finds out how an encoder's makers use it: its pooling and later layers, its prompt, and its length."""
 
+import contextlib
 import json
 import re
 from functools import cache
@@ -97,10 +98,25 @@ def _download(model: str, commit: str, name: str) -> Path | None:
         return None
     try:
         return Path(hf_hub_download(model, name, revision=commit))
-    except LocalEntryNotFoundError:
+    except LocalEntryNotFoundError:  # also from a mirror of the hub that answers with a bare 404
+        if (names := _file_names(model, commit)) and name not in names:
+            return None
         raise OSError(f"its {name} was never downloaded; run once with access to the model hub") from None
     except EntryNotFoundError:
         return None
+
+
+def _file_names(model: str, commit: str) -> list[str]:
+    """Those of the model on the hub, or none if they cannot be found out."""
+    import huggingface_hub as hub
+
+    with contextlib.suppress(Exception):  # a newer client keeps the list with a snapshot, for use offline
+        hub.snapshot_download(model, revision=commit, allow_patterns="config.json")
+    with contextlib.suppress(Exception):
+        return [file.path for file in hub.get_cached_repo_tree(model, revision=commit)]
+    with contextlib.suppress(Exception):
+        return hub.list_repo_files(model, revision=commit)
+    return []
 
 
 def model_path(source: str, name: str) -> Path | None:

@@ -1,6 +1,7 @@
 """How texts are read: in windows, with the encoder's own usage, in any language."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -189,6 +190,11 @@ def test_offline_a_file_counts_as_absent_only_if_the_hub_has_said_so(tmp_path, m
     (absent := tmp_path / "models--my--encoder" / ".no_exist" / given.revision).mkdir(parents=True)
     (absent / "modules.json").touch()
     assert choose(given, "en", False).pooling == "mean"
+
+
+def test_a_plain_model_is_taken_by_its_name_on_the_hub():
+    given = ClassifierConfig(model="google/bert_uncased_L-2_H-128_A-2", revision=Path(small_bert()).name)
+    assert choose(given, "en", False).model_dump(include=set(PLAIN_USAGE)) == PLAIN_USAGE
 
 
 def test_several_encoders_are_joined_and_exported_with_their_usage(with_usage, corpus, tmp_path):
