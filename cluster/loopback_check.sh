@@ -3,46 +3,30 @@
 # Runs Ray's real launcher on cluster.yaml against two nodes on this machine; see docs/cluster.md.
 set -euo pipefail
 
-if [[ ${1:-} != --inside ]]; then
-  checkout=$(realpath "$(dirname "$0")/..")
-  python=${PYTHON:-$checkout/.venv/bin/python}
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  snapshot=$scratch/client/home/checkout
-  mkdir -p "$snapshot"
-  cp -a "$checkout"/{ral_ray,configs,cluster,cluster.yaml,README.md,pyproject.toml,constraints.txt,.gitignore} "$snapshot"
-  "$python" -m pip download --quiet --disable-pip-version-check --dest "$scratch/wheels" hatchling editables
-  # Every process of the check ends with its process namespace.
-  unshare --net --mount --pid --fork --kill-child --mount-proc \
-    bash "$snapshot/cluster/loopback_check.sh" --inside "$scratch" "$checkout" "$python"
-  exit
-fi
-
 # shellcheck source=cluster/loopback/machines.sh
 source "$(dirname "$0")/loopback/machines.sh"
-build_machines "${@:2}"
-log=/mnt/scratch/step.log
-tiny=(demo 'datasets=[data/notes.jsonl]' 'strategies=[ral,random]' 'seeds=[0,1]' 'update_sizes=[25]'
-  initial_size=25 budget=50 data.min_label_count=1 classifier.model=google/bert_uncased_L-2_H-128_A-2
-  'agent.rankers=[subword]' resources.wait_seconds=180)
+isolate "$@"
 
-step() { echo "[${SECONDS} s] $*"; }
-fail() {
-  tail -n 60 "$log" head/tmp/ray/session_latest/logs/monitor.{err,out,log} >&2 || true
-  echo "FAILED: $*" >&2
-  exit 1
-}
-succeeds() { "$@" >"$log" 2>&1 </dev/null || fail "$*"; }
-fails() { if "$@" >"$log" 2>&1 </dev/null; then fail "no error from $*"; fi; }
-said() { grep -a -m1 -E "$1" "$log" || fail "no '$1' in the output"; }
+declare -A address=([head]=127.0.0.1 [worker]=127.0.0.2)
+ssh-keygen -q -t ed25519 -N '' -f client/home/key
+for machine in client head worker; do
+  install -D -m 644 client/home/key.pub "$machine/home/.ssh/authorized_keys"
+  add_machine "$machine" .ral-ray/venv
+done
+mkdir /run/sshd
+for machine in "${!address[@]}"; do
+  ssh-keygen -q -t ed25519 -N '' -f "/mnt/$machine.key"
+  on "$machine" /usr/sbin/sshd -D -e -f /dev/null -h "/mnt/$machine.key" -o "ListenAddress ${address[$machine]}" \
+    -o "AllowUsers $account" -o 'PasswordAuthentication no' -o 'StrictModes no' -o 'PidFile none' \
+    2>"$machine.sshd.log" &
+done
+
+other_logs() { echo head/tmp/ray/session_latest/logs/monitor.{err,out,log}; }
+remote() { client ssh -n -i /mnt/home/key -o StrictHostKeyChecking=no -o LogLevel=ERROR "${address[$1]}" "$2"; }
 submit() { client timeout 600 ray submit cluster.yaml ral_ray/launch.py "$@"; }
 ran_on_both_nodes() {
   succeeds client ray rsync-down cluster.yaml "/mnt/home/runs/$1" runs/
-  succeeds client test -s "runs/$1/report.html"
-  local nodes
-  nodes=$(grep -ohE '"node": ?"[^"]*"' "client/home/checkout/runs/$1"/trials/*/*/trial.json | cut -d'"' -f4 | sort -u | xargs)
-  [[ $nodes == "${address[head]} ${address[worker]}" ]] || fail "trials ran on: $nodes"
-  echo "Trials ran on $nodes"
+  ran_on "$1" "${address[head]}" "${address[worker]}"
 }
 
 step "ray up"
@@ -112,6 +96,6 @@ succeeds remote head 'test -d runs/demo'
 step "ray down"
 succeeds client ray down --yes cluster.yaml
 # Ray stops only the head. A worker leaves when it has not heard from the head for a minute.
-for _ in {1..120}; do if pgrep -x 'raylet|gcs_.*' >/dev/null; then sleep 1; fi; done
-fails pgrep -ax 'raylet|gcs_.*'
+eventually 120 ray_has_ended
+stayed_inside env
 step "Passed"

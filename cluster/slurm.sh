@@ -9,6 +9,7 @@
 #SBATCH --mem=0
 #SBATCH --ntasks-per-node=1
 #SBATCH --requeue
+#SBATCH --open-mode=append
 set -euo pipefail
 
 if [[ ! -x .venv/bin/ral-ray ]]; then
@@ -21,8 +22,11 @@ RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex())')
 export RAY_AUTH_TOKEN
 
 head=$SLURMD_NODENAME
-head_address=$(getent ahostsv4 "$head" | awk 'NR == 1 {print $1}')
 workers=$((SLURM_JOB_NUM_NODES - 1))
+# On a node itself, its name often stands for a loopback address. So a worker looks the head up.
+look_up=(getent ahostsv4 "$head")
+if ((workers > 0)); then look_up=(srun --nodes=1 --ntasks=1 --exclude="$head" "${look_up[@]}"); fi
+head_address=$("${look_up[@]}" | awk 'NR == 1 {print $1}')
 
 # A head without ~/ray_bootstrap_config.yaml asks cloud metadata addresses where it runs.
 # It gets that file in a home of its own, whose other entries are links into the real one.
@@ -45,4 +49,6 @@ if ((workers > 0)); then
     ray start --block --address="$RAY_ADDRESS" &
 fi
 
+# Slurm kills what is left once this script has ended. With a trap, it first waits for the run to stop.
+trap exit TERM
 python ral_ray/launch.py "${1:-demo}" "resources.workers=$workers" "${@:2}"
