@@ -42,7 +42,7 @@ def disturbed_run(folder, config, cluster, faults):
 
 
 def long_trial(classifier, budget, **changes):
-    agent = {"rankers": ["dal"], "window": 4}
+    agent = {"rankers": ["dal", "uncertainty"], "window": 4}  # alone, a ranker would get no actor
     resources = {"cpus": 1, "retries": 1}
     return settings(
         strategies=["ral"], classifier=classifier, budget=budget, agent=agent, resources=resources, **changes
