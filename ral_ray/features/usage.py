@@ -110,7 +110,8 @@ def _file_names(model: str, commit: str) -> list[str]:
     """Those of the model on the hub, or none if they cannot be found out."""
     import huggingface_hub as hub
 
-    with contextlib.suppress(Exception):  # a newer client keeps the list with a snapshot, for use offline
+    # A newer client keeps the list with a snapshot, for use offline.
+    with contextlib.suppress(Exception), hub.utils.disable_progress_bars():
         hub.snapshot_download(model, revision=commit, allow_patterns="config.json")
     with contextlib.suppress(Exception):
         return [file.path for file in hub.get_cached_repo_tree(model, revision=commit)]
