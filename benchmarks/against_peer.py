@@ -54,7 +54,8 @@ class Bench:
 
     def paper_classifier(self, model):
         """It takes the same optimiser steps as the peer."""
-        return self.classifier(model) | {"recipe": "paper", "learning_rate": PAPER_RATES[model]}
+        rates = {"learning_rate": PAPER_RATES[model], "head_learning_rate": None}
+        return self.classifier(model) | {"recipe": "paper"} | rates
 
     def ours(self, **settings):
         """The measurement, and the run's curves and picks."""

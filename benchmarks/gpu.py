@@ -50,6 +50,7 @@ def our_seconds(folder, seeds, overrides):
     classifier = {
         "kind": "finetune",
         "recipe": "paper",
+        "head_learning_rate": None,
         "model": str(folder / "bert"),
         "max_length": MAX_LENGTH,
     }

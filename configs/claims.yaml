@@ -10,6 +10,7 @@ ceiling: true
 classifier:
   kind: finetune
   recipe: paper
+  head_learning_rate: null  # one rate for the whole network, as in the papers
   model: google/bert_uncased_L-2_H-128_A-2
   max_length: 32
   learning_rate: 1.0e-3  # the best of 3e-4, 1e-3 and 3e-3 on validation, for both heads and corpora

@@ -23,6 +23,7 @@ classifier:
   dense_layers: false
   single_label: false
   head_token: first
+  head_learning_rate: null
   int8: false
   kernel: {ridge: 0.5, rbf_weight: 0.6, rbf_sharpness: 2, term_weight: 0.35, linear_weight: 0.1, neighbours: 10,
     neighbours_weight: 0.3, max_basis: 3000, name_prior: 0.2, name_slope: 2, name_offset: 3.3, name_terms_prior: 0.05,

@@ -8,6 +8,7 @@ data: {root: data, min_label_count: 50}
 classifier:
   kind: finetune
   recipe: paper
+  head_learning_rate: null  # one rate for the whole network, as in the papers
   model: google-bert/bert-base-uncased
   max_length: 512
   head: linear

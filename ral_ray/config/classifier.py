@@ -18,6 +18,7 @@ VERSION_1: dict[str, Any] = {
     "model": "sentence-transformers/all-MiniLM-L6-v2",
     **PLAIN_USAGE,
     **{"max_length": 128, "single_label": False, "head_token": "first", "int8": False},
+    "head_learning_rate": None,
     "kernel": {
         **{"ridge": 0.5, "rbf_weight": 0.6, "rbf_sharpness": 2, "term_weight": 0.35, "linear_weight": 0.1},
         **{"neighbours": 10, "neighbours_weight": 0.3, "max_basis": 3000},
@@ -116,7 +117,7 @@ class ClassifierConfig(EncoderConfig):
     batch_size: PositiveInt = Field(24, description="`finetune`: texts per optimiser step")
     learning_rate: PositiveFloat = Field(5e-5, description="`finetune`: Adam's step size")
     head_learning_rate: PositiveFloat | None = Field(
-        None, description="`finetune`: the step size of the head; unset, `learning_rate`"
+        0.01, description="`recipe: paper`: the step size of the head; `null` for `learning_rate`"
     )
     carry_over: bool = Field(True, description="`finetune`: start a round from the last round's weights")
     kernel: KernelConfig = KernelConfig()

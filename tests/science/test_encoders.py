@@ -252,12 +252,9 @@ def test_a_causal_encoder_learns_from_its_last_token(corpus, tmp_path):
     assert spreads["first"] < 1e-3 < spreads["auto"]
 
 
-def test_the_head_can_learn_faster_than_the_encoder(corpus):
+def test_by_default_a_new_head_learns_faster_than_the_encoder(corpus):
     scores = []
-    for rate in (None, 0.03):
-        learner = trainer(
-            corpus, **FINETUNE | {"learning_rate": 1e-5, "head_learning_rate": rate, "epochs": 4}
-        )
-        fit(learner, corpus, 240)
+    for rate in ({"head_learning_rate": None}, {}):
+        fit(learner := trainer(corpus, kind="finetune", recipe="paper", epochs=4, **rate), corpus, 240)
         scores.append(macro_f1(learner, corpus))
     assert scores[1] > scores[0] + 0.1

@@ -24,7 +24,13 @@ from ral_ray.features.pool import TextPool
 from ral_ray.features.texts import Context, Texts
 from ral_ray.util.executor import Executor
 
-FINETUNE = {"kind": "finetune", "recipe": "paper", "epochs": 2, "learning_rate": 1e-3}
+FINETUNE = {
+    "kind": "finetune",
+    "recipe": "paper",
+    "epochs": 2,
+    "learning_rate": 1e-3,
+    "head_learning_rate": None,
+}
 
 
 @cache

@@ -43,9 +43,11 @@ class Optimiser:
         self._network, self._settings = network, settings
         on_gpu = device().type == "cuda"
         head = [*network.pooling.parameters(), *network.output.parameters()]
+        # A head that starts from nothing needs larger steps than one that corrects another classifier.
+        head_rate = settings.head_learning_rate if settings.recipe == "paper" else None
         groups: list[dict[str, Any]] = [
             {"params": network.encoder.parameters()},
-            {"params": head, "lr": settings.head_learning_rate or settings.learning_rate},
+            {"params": head, "lr": head_rate or settings.learning_rate},
         ]
         self._adam = torch.optim.Adam(groups, settings.learning_rate, fused=True, capturable=on_gpu)
         self._parts = 1
