@@ -72,7 +72,7 @@ def sweep(address, folder, trials, seconds):
     )
 
 
-def slots(nodes=8, trials=200, seconds=30):
+def slots(nodes=8, trials=160, seconds=20):
     """A slot counts as busy only while the classifier's `fit` runs."""
     with logical_cluster(nodes) as address, tempfile.TemporaryDirectory() as scratch:
         sweep(address, folder := Path(scratch), trials, seconds)

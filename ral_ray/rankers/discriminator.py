@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn import functional
 
 from ral_ray.classifiers.trainer import in_chunks
+from ral_ray.features.adam import Adam
 from ral_ray.features.hardware import device, one_thread, seeded
 from ral_ray.util.arrays import Floats, Rows
 
@@ -46,12 +47,10 @@ def discriminator(labelled: torch.Tensor, unlabelled: torch.Tensor, max_steps: i
     spread = (unlabelled - mean).square().mean().sqrt() + 1e-6
     classes = [(vectors - mean) / spread for vectors in (labelled, unlabelled)]
     targets = torch.arange(2.0, device=device()).repeat_interleave(TEXTS_PER_CLASS)
-    adam = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
+    adam = Adam(network.parameters(), LEARNING_RATE)
     for step in range(1, max_steps + 1):
         batch = torch.cat([vectors[torch.randint(len(vectors), (TEXTS_PER_CLASS,))] for vectors in classes])
-        adam.zero_grad()
-        functional.binary_cross_entropy_with_logits(network(batch), targets).backward()
-        adam.step()
+        adam.descend(functional.binary_cross_entropy_with_logits(network(batch), targets))
         if step % STEPS_BETWEEN_CHECKS == 0 and _balanced_accuracy(network, *classes) >= TARGET_ACCURACY:
             break
     network.register_forward_pre_hook(lambda _, inputs: (inputs[0] - mean) / spread)

@@ -3,7 +3,8 @@
 import torch
 from torch import nn
 
-from ral_ray.features.hardware import load_moments, load_weights, moments_of, seeded, weights_of
+from ral_ray.features.adam import Adam
+from ral_ray.features.hardware import load_weights, seeded, weights_of
 from ral_ray.strategies.agent import NetworkSettings
 from ral_ray.util.arrays import State, part, prefixed
 from ral_ray.util.streams import stream
@@ -14,12 +15,10 @@ class QNetwork(nn.Sequential):
         with seeded(stream(seed, "q-network")):
             hidden = settings.hidden_size
             super().__init__(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
-        self._adam = torch.optim.Adam(self.parameters(), settings.learning_rate, fused=True)
+        self._adam = Adam(self.parameters(), settings.learning_rate)
 
     def descend(self, loss: torch.Tensor) -> float:
-        self._adam.zero_grad()
-        loss.backward()
-        self._adam.step()
+        self._adam.descend(loss)
         return loss.item()
 
     def policy(self) -> State:
@@ -29,8 +28,8 @@ class QNetwork(nn.Sequential):
         load_weights(self, part("online", policy))
 
     def state(self) -> State:
-        return self.policy() | moments_of(self._adam)
+        return self.policy() | self._adam.state()
 
     def restore(self, state: State) -> None:
         self.load_policy(state)
-        load_moments(self._adam, state)
+        self._adam.restore(state)
