@@ -17,6 +17,7 @@ from ral_ray.features.models import load_encoder, load_language_model, padding_i
 from ral_ray.util.arrays import Floats
 
 LOGITS_COST = 4  # a vocabulary of logits per token takes far more memory than a hidden state
+INT8_COST = 2  # rounding makes copies, which should still fit the CPU's cache
 
 
 POOLINGS = {
@@ -49,7 +50,7 @@ def embed(
     starts = counts.cumsum() - counts
     shares = tokens.lengths / np.add.reduceat(tokens.lengths, starts).repeat(counts)
     # Padding changes the last bits of a sum, and rounding to int8 would magnify that.
-    vectors = map_batches(tokens, pooled, pad=rounded is None)
+    vectors = map_batches(tokens, pooled, INT8_COST, pad=False) if rounded else map_batches(tokens, pooled)
     return np.add.reduceat(vectors * shares[:, None].astype(np.float32), starts)
 
 
