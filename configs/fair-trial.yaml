@@ -1,5 +1,5 @@
 # The paper's agent, run until its exploration has ended and then greedily on another seed, with both readings
-# of its window. docs/results.md has the outcome.
+# of its window. docs/papers.md has the outcome.
 datasets: [cooking, goemotions, hpo]
 strategies: [ral-steps, ral-labels, greedy-steps, greedy-labels, transferred, coinflip, coinflip-labels]
 seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
