@@ -61,10 +61,10 @@ class TrainedModel:
         return as_shares(found) if self.settings.single_label else found
 
     def decide(self, probabilities: Floats) -> Labels:
-        """The labels that reach their thresholds; with one label a text, the likeliest."""
+        """The labels that reach their thresholds; with one label a text, the one furthest above its own."""
         if not self.settings.single_label:
             return probabilities >= self.thresholds
-        return np.arange(len(self.thresholds)) == probabilities.argmax(-1, keepdims=True)
+        return np.arange(len(self.thresholds)) == (probabilities - self.thresholds).argmax(-1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -220,7 +220,7 @@ class Trainer:
         )
         if model.left_out is None:
             thresholds = np.full_like(model.thresholds, best_threshold(gold, probabilities))
-        elif self._settings.single_label:  # thresholds do not decide which label wins
+        elif self._settings.single_label:  # a common shift would hardly change which label wins
             thresholds = model.thresholds
         else:
             own = logit(model.thresholds)
