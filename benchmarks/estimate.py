@@ -1,8 +1,9 @@
-"""Compares what `campaign status` estimates with the truth, in simulated campaigns of 1,100 labels.
+"""Compares what `campaign status` estimates with the truth, in simulated campaigns.
 
-    python -m benchmarks.estimate ROOT DATASET... [--seeds 2 3 4] [--split test]
+    python -m benchmarks.estimate DATA NAME... [--seeds 1 2] [--split test]
 
-The learner has no validation set. Choose any constant with `--split validation`.
+A campaign has no validation set, and ends at 800 labels or half of its pool. Choose any constant with
+`--split validation`.
 """
 
 import argparse
@@ -10,25 +11,26 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from ral_ray.campaign.estimate import doubling_gain, estimate_f1
+from benchmarks.answering import load
+from ral_ray.campaign.estimate import SHORTFALL, doubling_gain, estimate_f1
 from ral_ray.campaign.settings import CampaignSettings
 from ral_ray.campaign.status import WORTH_DOUBLING, advice
 from ral_ray.classifiers.metrics import f1_scores
 from ral_ray.classifiers.trainer import Trainer
 from ral_ray.corpus.corpus import Corpus
-from ral_ray.corpus.load import load_corpus
-from ral_ray.corpus.settings import DataConfig, DatasetConfig
+from ral_ray.corpus.summary import has_one_label_each
 from ral_ray.features.pool import TextPool
 from ral_ray.learner import ActiveLearner
 from ral_ray.util.streams import stream
 
-BATCH, CHECKED_AT = 50, (50, 100, 200, 400, 550, 800, 1100)
+BATCH, CHECKED_AT = 50, (50, 100, 200, 400, 800)
 
 
 def campaign(corpus: Corpus, pool: TextPool, split: str, seed: int):
-    method, gold = CampaignSettings(seed=seed).method(), corpus.splits["pool"].labels
+    gold = corpus.splits["pool"].labels
+    method = CampaignSettings(seed=seed, classifier={"single_label": has_one_label_each(gold)}).method()
     learner, with_half = ActiveLearner(pool, method, seed), Trainer(pool, method, seed)
-    for count in range(BATCH, CHECKED_AT[-1] + 1, BATCH):
+    for count in range(BATCH, max(it for it in CHECKED_AT if it <= gold.shape[0] / 2) + 1, BATCH):
         rows = learner.query(BATCH).rows
         learner.update(rows, gold[rows].toarray())
         if count in CHECKED_AT:
@@ -45,17 +47,14 @@ def campaign(corpus: Corpus, pool: TextPool, split: str, seed: int):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root")
-    parser.add_argument("datasets", nargs="+")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3, 4])
+    parser.add_argument("data")
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     options = parser.parse_args()
-    data = DataConfig(
-        root=options.root, min_label_count=50, max_pool=20000, max_validation=2000, max_test=4000
-    )
     rows = []
-    for name in options.datasets:
-        corpus = load_corpus(DatasetConfig(path=name), data)
+    for name in options.names:
+        corpus = load(options.data, name)
         pool = TextPool.of(corpus)
         rows += [
             row | {"dataset": name, "seed": seed}
@@ -68,7 +67,8 @@ def main() -> None:
     summary = {"error": "mean", "size": ["mean", "max"], "width": "mean", "covered": ["sum", "count"]}
     for by in ("dataset", "labels", lambda _: "all"):
         print(table.groupby(by).agg(summary).round(3), end="\n\n")
-    print(table[table.labels == CHECKED_AT[-1]].groupby("dataset")[["true", "macro_f1"]].mean().round(3))
+    shortfall, spread = SHORTFALL - table.error.mean(), 2 * table.error.std()
+    print(f"These runs' SHORTFALL: {shortfall:.3f}, and SYSTEMATIC_ERROR: {spread:.3f}")
 
     doubled = table.assign(labels=table.labels / 2, later=table.true)[["dataset", "seed", "labels", "later"]]
     gains = table.astype({"labels": float}).merge(doubled).eval("gain = later - true")
