@@ -17,9 +17,9 @@ from ral_ray.util.arrays import Floats, Labels, Rows
 if TYPE_CHECKING:
     from ral_ray.campaign.state import CampaignState
 
-# Both were chosen on the validation splits of five corpora; `benchmarks/estimate.py` measures the result.
-SHORTFALL = 0.025  # by which the corrected expectation is too low on average
-SYSTEMATIC_ERROR = 0.055  # two standard deviations of what is left
+# Both were chosen on the validation splits of nine corpora; `benchmarks/estimate.py` measures the result.
+SHORTFALL = 0.005  # by which the corrected expectation is too low on average
+SYSTEMATIC_ERROR = 0.08  # two standard deviations of what is left
 
 HALF_TRUSTED = 3  # with this many examples, a label's correction counts half
 

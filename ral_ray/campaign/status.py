@@ -16,7 +16,7 @@ LEAST_FOR_AN_ESTIMATE = 50  # its error has not been measured with fewer labelle
 LEAST_TO_STOP = 100
 WORTH_DOUBLING = 0.02  # macro-F1
 ENOUGH_EXAMPLES = 10  # with fewer, the model cannot know what it is missing of a label
-WIDEST_TO_STOP = 0.2  # of the estimate's interval
+WIDEST_TO_STOP = 0.23  # of the estimate's interval
 WEAK_RATE, FEW_EXAMPLES, FEW_AUDITED = 0.5, 3, 5
 LABELS_SHOWN = 12
 
