@@ -21,8 +21,8 @@ pretrain: $(READY)
 	cp runs/pretrain/policy.json ral_ray/strategies/ral_plus/
 
 study: $(READY)
-	for preset in study plus-no-validation plus-other-model claims; do \
-	  $(BIN)/ral-ray run $$preset data.root=$(DATA) || exit; done
+	$(BIN)/python -m benchmarks.study $(DATA) runs/study
+	$(BIN)/ral-ray run claims data.root=$(DATA)
 	$(BIN)/python reports/collect.py runs
 
 $(PEER)/installed: benchmarks/peer-requirements.txt | $(READY)

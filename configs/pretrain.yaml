@@ -2,4 +2,4 @@
 datasets: [banking77, cooking, goemotions]
 data: {root: data, min_label_count: 50}
 agent: {learn: false}
-classifier: {kernel: {sparse_terms: 0}}  # the lasso would take a quarter of the time
+classifier: {kernel: {sparse_terms: 0, combiner: false}}  # to save time

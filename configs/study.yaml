@@ -1,10 +1,14 @@
-# Every strategy, and the ablations of ral-plus, with the frozen classifier. docs/results.md has the outcome.
-datasets: [hpo, arxiv, reuters, cooking, goemotions]
+# ral-plus, its ablations and the baselines. `make study` runs this on nine corpora; docs/results.md has the outcome.
+datasets: [hpo]
 strategies:
-  [random, ral-plus, plus-unlearned, plus-norankers, variance, rare-uncertainty, rare-labels, label-names,
-   uncertainty, ral, ral-nostrats, coinflip, alps, dal, subword, cvirs]
+  [ral-plus, random, plus-100, plus-unlearned, plus-no-surprise, plus-norankers,
+   badge, typiclust, margin, entropy, variance]
 seeds: [0, 1, 2, 3, 4]
-data: {root: data, min_label_count: 50, max_pool: 20000, max_validation: 2000, max_test: 4000}
+update_sizes: [100]
+data: {root: data, min_label_count: 50, max_pool: 4096}
 variants:
-  plus-unlearned: {strategy: ral-plus, agent: {learn: false}}
-  plus-norankers: {strategy: ral-plus, agent: {plus_rankers: []}}
+  plus-100: {strategy: ral-plus, agent: {window: 100}}
+  plus-unlearned: {strategy: ral-plus, agent: {window: 100, policy: null, learn: false}}
+  plus-no-surprise:
+    {strategy: ral-plus, agent: {window: 100, policy: null, learn: false, weights: {presence: 0, absence: 0}}}
+  plus-norankers: {strategy: ral-plus, agent: {window: 100, plus_rankers: []}}
