@@ -97,7 +97,8 @@ def test_a_sweep_on_s3_survives_a_restart_of_the_mlflow_server(bucket, tmp_path,
     record = folder.record(folder.manifest().trials[0])
     assert outcome(record.rounds) == outcome(play(record.trial, corpus))
     assert {"curves.csv", "picks.csv", "report.html"} <= set(folder.store.names())
-    assert sorted(folder.store.names(record.trial.folder)) == ["checkpoint-401.safetensors", "trial.json"]
+    kept = ["checkpoint-401.safetensors", "log.txt", "test-predictions.safetensors", "trial.json"]
+    assert sorted(folder.store.names(record.trial.folder)) == kept
     assert not (tmp_path / "runs").exists()
 
 
