@@ -51,6 +51,11 @@ class Method(TrialConfig):
         return [self.classifier, *filter(None, [self.final_classifier])]
 
     @property
+    def is_frozen(self) -> bool:
+        """Whether it trains no network and no plug-in classifier, and so needs no trainer of its own."""
+        return all(classifier.kind == "frozen" for classifier in self.classifiers)
+
+    @property
     def ranker_names(self) -> list[str]:
         return list(self.rankers.model_dump())
 

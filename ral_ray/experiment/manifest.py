@@ -64,10 +64,10 @@ def traced_trials(
     earlier, planned = folder.manifest(), list(trials)
     started = _started(folder, earlier) if earlier else []
     known = {key: value for trial in started for key, value in trial.origin.items()}
-    chosen = {(trial.corpus, trial.strategy, trial.cell_name): trial.chosen for trial in started if not rerun}
+    chosen = {trial.arm: trial.chosen for trial in started if not rerun}
     origins: dict[tuple[str, ...], dict[str, str]] = {}
     for position, trial in enumerate(planned):
-        if (key := (trial.corpus, trial.strategy, trial.cell_name)) not in chosen:
+        if (key := trial.arm) not in chosen:
             chosen[key] = choices_of(trial.method, corpora[trial.corpus]) if corpora else {}
         trial = trial.model_copy(update={"chosen": chosen[key]})
         if key not in origins:

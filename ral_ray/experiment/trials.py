@@ -80,6 +80,11 @@ class Trial(Section):
         return Method.model_validate(settings)
 
     @property
+    def arm(self) -> tuple[str, str, str]:
+        """The same for trials that differ only in seed or update size."""
+        return self.corpus, self.strategy, self.cell_name
+
+    @property
     def round_size(self) -> int:
         """The labels of a round. An agent may take fewer."""
         return self.update_size or getattr(self.method.agent, "window", USUAL_ROUND)
@@ -109,8 +114,7 @@ def plan_trials(experiment: Experiment) -> list[Trial]:
 
 
 def one_of_each_arm(trials: list[Trial]) -> list[Trial]:
-    """They stand for those that differ from them only in seed or update size."""
-    return list({(trial.corpus, trial.strategy, trial.cell_name): trial for trial in trials}.values())
+    return list({trial.arm: trial for trial in trials}.values())
 
 
 def spell(cell: Cell) -> str:

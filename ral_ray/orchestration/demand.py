@@ -79,7 +79,7 @@ def uses_gpus(resources: ResourcesConfig, nodes: list[Node]) -> bool:
 def trial_demand(resources: ResourcesConfig, trial: Trial, nodes: list[Node]) -> Demand:
     """A role gets an actor if it may use a GPU, scores beside other rankers, or is a learning network."""
     method, on_gpus = trial.method, uses_gpus(resources, nodes)
-    trains = any(classifier.kind != "frozen" for classifier in method.classifiers)
+    trains = not method.is_frozen
     rankers = _costly_rankers(trial)
     if len(method.ranker_names) == 1 and not resources.ranker_gpus:  # it has nothing to overlap with
         rankers = list(filter(is_plugin, rankers))

@@ -18,14 +18,13 @@ from ral_ray.orchestration.encoding import fill_cache
 from ral_ray.orchestration.launcher import cluster_plan
 from ral_ray.orchestration.scheduling import fit_quietly
 from ral_ray.strategies.registry import plugins_of
-from ral_ray.util.process import collect_garbage_rarely, limit_threads
+from ral_ray.util.process import limit_threads
 
 
 class WorkerTrial(tune.Trainable):
     """One task a step. It keeps nothing, so Tune can start it afresh after a failure."""
 
     def setup(self, config: dict[str, Any], worker: Worker) -> None:  # type: ignore[override]
-        collect_garbage_rarely()
         limit_threads(worker.config.resources.cpus or 1)
         self._worker = worker
 

@@ -111,14 +111,14 @@ def _check_models(trials: list[Trial]) -> None:
 
 def _notes(trials: list[Trial], summary: CorpusSummary, corpus: Corpus) -> list[str]:
     """What the classifiers of this corpus's trials chose and leave unread, and the strategies' remarks."""
+    arms = one_of_each_arm(trials)
     notes = [
         note
-        for trial in one_of_each_arm(trials)
+        for trial in arms
         for given, chosen in zip(trial.method.classifiers, trial.pinned_method.classifiers, strict=True)
         for note in describe(given, chosen, summary.language, corpus.splits["pool"].texts)
     ]
-    methods = [trial.method for trial in one_of_each_arm(trials)]
-    notes += [note for method in methods for note in strategy_class(method.strategy).remarks(method)]
+    notes += [note for trial in arms for note in strategy_class(trial.method.strategy).remarks(trial.method)]
     return list(dict.fromkeys(notes))
 
 

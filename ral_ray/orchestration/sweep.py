@@ -53,7 +53,7 @@ class RaySweep(Sweep):
 
     def _folder_for_trials(self, on_cluster: bool) -> RunFolder:
         """An actor saves a round while the next one runs. A small one on this machine's disk needs none."""
-        trains = any(each.kind != "frozen" for trial in self.trials for each in trial.method.classifiers)
+        trains = not all(trial.method.is_frozen for trial in self.trials)
         if on_cluster or trains or not self.folder.store.is_local:
             return shared_actor("folder", RunFolder, self.folder.store.address)
         return self.folder
