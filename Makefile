@@ -4,7 +4,7 @@ READY := .venv/installed
 DATA ?= data
 PEER := .venv/peer
 
-.PHONY: install demo pretrain study bench bench-gpu bench-scale test test-browser test-faults test-gpu test-presets test-train lint
+.PHONY: install demo pretrain study bench bench-gpu bench-labels bench-long bench-scale test test-browser test-faults test-gpu test-presets test-train lint
 
 install: $(READY)
 
@@ -25,13 +25,20 @@ study: $(READY)
 	$(BIN)/ral-ray run claims data.root=$(DATA)
 	$(BIN)/python reports/collect.py runs
 
-$(PEER)/installed: benchmarks/peer-requirements.txt | $(READY)
+$(PEER)/installed: benchmarks/peers/requirements.txt | $(READY)
 	$(PYTHON) -m venv $(PEER)
 	$(PEER)/bin/pip install --quiet --requirement $<
 	touch $@
 
 bench: $(READY) $(PEER)/installed
 	$(BIN)/python -m benchmarks.against_peer $(PEER)/bin/python
+
+bench-long: $(READY) $(PEER)/installed
+	$(BIN)/python -m benchmarks.against_peer $(PEER)/bin/python --long $(DATA)/arxiv
+
+bench-labels: $(READY) $(PEER)/installed
+	$(BIN)/python -m benchmarks.study $(DATA) runs/study
+	$(BIN)/python -m benchmarks.labels_needed $(PEER)/bin/python $(DATA) runs/study
 
 bench-gpu: $(READY)
 	$(BIN)/python -m benchmarks.gpu
