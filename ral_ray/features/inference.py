@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from ral_ray.features.batches import TokenMatrix, last_token, map_batches, token_mean
+from ral_ray.features.batches import TokenMatrix, last_token, map_batches, map_batches_on_cores, token_mean
 from ral_ray.features.columns import padded
 from ral_ray.features.dense import load_dense_layers
 from ral_ray.features.hardware import device, number_format
@@ -50,7 +50,7 @@ def embed(
     starts = counts.cumsum() - counts
     shares = tokens.lengths / np.add.reduceat(tokens.lengths, starts).repeat(counts)
     # Padding changes the last bits of a sum, and rounding to int8 would magnify that.
-    vectors = map_batches(tokens, pooled, INT8_COST, pad=False) if rounded else map_batches(tokens, pooled)
+    vectors = map_batches_on_cores(tokens, pooled, INT8_COST if rounded else 1, pad=not rounded)
     return np.add.reduceat(vectors * shares[:, None].astype(np.float32), starts)
 
 

@@ -20,6 +20,7 @@ from ral_ray.corpus.language import language_of
 from ral_ray.errors import UserError
 from ral_ray.exported.saving import save_model
 from ral_ray.features.encoders import Embeddings
+from ral_ray.features.hardware import one_thread
 from ral_ray.features.int8 import Int8Linear, load_int8_encoder
 from ral_ray.features.models import is_causal, load_encoder, load_tokenizer, tokenize_in_windows
 
@@ -258,3 +259,14 @@ def test_by_default_a_new_head_learns_faster_than_the_encoder(corpus):
         fit(learner := trainer(corpus, kind="finetune", recipe="paper", epochs=4, **rate), corpus, 240)
         scores.append(macro_f1(learner, corpus))
     assert scores[1] > scores[0] + 0.1
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp32"])
+def test_the_number_of_threads_changes_no_embedding(precision, corpus):
+    [feature] = Embeddings.of(ClassifierConfig(model=ENGLISH_MODEL, precision=precision))
+    texts = corpus.splits["pool"].texts[:60].to_pylist()
+    with one_thread():
+        alone = feature.compute(texts)
+        torch.set_num_threads(3)
+        assert feature.compute(texts).equals(alone)
+        assert torch.get_num_threads() == 3
