@@ -26,8 +26,13 @@ from ral_ray.corpus.load import dataset_at, load_corpus
 from ral_ray.corpus.settings import DataConfig
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
-FINETUNE_SWEEP = {"strategies": ["random", "entropy"], "seeds": [0, 1], "budget": 400, "update_sizes": [100]}
-FROZEN_SWEEP = FINETUNE_SWEEP | {"strategies": ["random", "entropy", "margin"], "seeds": list(range(10))}
+FINETUNE_SWEEP = {"strategies": ["random", "entropy"], "seeds": [0, 1], "budget": 200, "update_sizes": [100]}
+FROZEN_SWEEP = FINETUNE_SWEEP | {
+    "strategies": ["random", "entropy", "margin"],
+    "seeds": list(range(10)),
+    "budget": 400,
+}
+FINETUNE_RUN = {"strategies": ["entropy"], "seeds": [0], "budget": 400, "update_sizes": [100]}
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,13 @@ class Size:
     caps: tuple[int, int, int]  # on the pool, validation and test texts
     finetuned_tokens: int
     frozen_tokens: int
-    run_budget: int
     new_texts: int
 
 
 SHORT = Size(
-    ("finetune-run", "finetune-sweep", "frozen-sweep", "predict"), (3000, 300, 1000), 64, 128, 1000, 20_000
+    ("finetune-run", "finetune-sweep", "frozen-sweep", "predict"), (3000, 300, 1000), 64, 128, 20_000
 )
-LONG = Size(("finetune-run", "frozen-sweep", "predict", "predict-fp32"), (800, 150, 300), 256, 256, 400, 1000)
+LONG = Size(("finetune-run", "frozen-sweep", "predict", "predict-fp32"), (800, 150, 300), 128, 256, 600)
 
 
 class Bench:
@@ -61,9 +65,7 @@ class Bench:
         ]
 
     def finetune_run(self):
-        work = {"strategies": ["entropy"], "seeds": [0], "budget": self._size.run_budget}
-        work |= {"update_sizes": [work["budget"] // 4], "resources": {"cpus": len(os.sched_getaffinity(0))}}
-        return self._finetuning(work)
+        return self._finetuning(FINETUNE_RUN | {"resources": {"cpus": len(os.sched_getaffinity(0))}})
 
     def finetune_sweep(self):
         return self._finetuning(FINETUNE_SWEEP)

@@ -22,7 +22,7 @@ class LabelEntropy(small_text.ConfidenceBasedQueryStrategy):
 
     def get_confidence(self, clf, dataset, *_):
         chances = clf.predict_proba(dataset)
-        return -(entr(chances) + entr(1 - chances)).sum(1)
+        return (entr(chances) + entr(1 - chances)).sum(1)  # the highest are taken
 
 
 STRATEGIES = {"random": small_text.RandomSampling, "entropy": LabelEntropy}
