@@ -1,4 +1,4 @@
-"""Times the default encoder in fp32, as release 0.1.0 ran it, and with today's defaults, on the same tokens.
+"""Times the default encoder on the same tokens in each number format that this CPU offers.
 
 python -m benchmarks.embedding DATA
 """
@@ -17,20 +17,21 @@ from ral_ray.features.encoders import Embeddings
 
 TEXTS = {"hallmarks": 96, "cooking": 512}  # long ones and short ones
 REPEATS = 3
+FORMATS = {"fp32": {"precision": "fp32"}, "bf16 or else fp32": {"int8": False}, "default": {}}
 
 
 def main():
     torch.set_num_threads(1)
     for name, count in TEXTS.items():
         corpus = load_corpus(dataset_at(Path(sys.argv[1], name), {}), DataConfig())
-        texts, seconds = corpus.splits["pool"].texts[:count].to_pylist(), {"fp32": [], "auto": []}
-        for precision in [*seconds] * (1 + REPEATS):  # the first pass loads the model
-            [feature] = Embeddings.of(ClassifierConfig(max_length=128, precision=precision))
+        texts, seconds = corpus.splits["pool"].texts[:count].to_pylist(), {way: [] for way in FORMATS}
+        for way in [*FORMATS] * (1 + REPEATS):  # the first pass loads the model
+            [feature] = Embeddings.of(ClassifierConfig(max_length=128, **FORMATS[way]))
             started = time.perf_counter()
             feature.compute(texts)
-            seconds[precision].append(time.perf_counter() - started)
-        before, now = (count / np.median(times[1:]) for times in seconds.values())
-        print(f"{name}: {before:.0f} texts a second in fp32, {now:.0f} by default, {now / before:.2f}x")
+            seconds[way].append(time.perf_counter() - started)
+        for way, times in seconds.items():
+            print(f"{name}, {way}: {count / np.median(times[1:]):.0f} texts a second")
 
 
 if __name__ == "__main__":

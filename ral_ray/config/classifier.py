@@ -103,7 +103,7 @@ class ClassifierConfig(EncoderConfig):
         None, description="Predict exactly one label a text; unset, it goes by the labelled data"
     )
     precision: Literal["auto", "fp32"] = Field("auto", description="`auto` is bf16 where the hardware has it")
-    int8: bool = Field(True, description="With `auto`, an x86 CPU without bf16 embeds in 8-bit integers")
+    int8: bool = Field(True, description="With `auto`, an x86 CPU without AMX embeds in 8-bit integers")
     recipe: Literal["residual", "paper"] = Field(
         "residual", description="`finetune`: `residual` corrects the frozen classifier; `paper` starts anew"
     )

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from ral_ray.features.batches import token_mean
-from ral_ray.features.hardware import device, number_format
+from ral_ray.features.hardware import device
 from ral_ray.features.models import load_encoder, load_tokenizer
 
 # Without VNNI, a CPU adds two products in 16 bits. 2 x 255 x 64 still fits, so no CPU saturates.
@@ -49,9 +49,9 @@ class Int8Linear(nn.Module):
 
 
 def suits_hardware() -> bool:
-    """Whether this is an x86 CPU that would otherwise compute in fp32."""
-    in_fp32 = device().type == "cpu" and number_format("auto") == torch.float32
-    return in_fp32 and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    """Whether this is an x86 CPU without AMX. With it, bf16 has matrix units of its own."""
+    is_x86 = device().type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and not torch.cpu._is_amx_tile_supported()
 
 
 @lru_cache(maxsize=4)
