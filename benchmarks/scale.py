@@ -66,15 +66,6 @@ class Scale:
             file = self._corpus(2000, parts=parts)
             yield f"run, {tokens} tokens, cold", self._run(file, warm=False, **settings, **ONE_TRIAL)
 
-    def overhead(self):
-        sweep = {"strategies": ["ral-plus", "random", "uncertainty"], "seeds": list(range(10))}
-        sweep["data"] = {"min_label_count": 50}
-        self._fill_cache("hpo", data=sweep["data"])
-        yield "30 trials, warm", self._run("hpo", **sweep)
-        yield "report, 30 trials", self._command("report", f"runs/{self._runs}")
-        plain = [sys.executable, "-m", "benchmarks.without_ray", "2"]
-        yield "30 trials in two plain processes, warm", self._run("hpo", command=plain, **sweep)
-
     def commands(self):
         yield "--help", self._command("--help")
         yield "a mistyped key", self._command("run", "demo", "buget=5", status=1)
@@ -108,11 +99,11 @@ class Scale:
     def _fill_cache(self, dataset, **settings):
         self._run(dataset, strategies=["uncertainty"], seeds=[0], budget=1, **settings)
 
-    def _run(self, dataset, warm=True, command=(RAL_RAY, "run"), **settings):
+    def _run(self, dataset, warm=True, **settings):
         self._runs += 1
         config = {"output": f"runs/{self._runs}", "datasets": [str(dataset)]} | settings
         (self._folder / "run.yaml").write_text(json.dumps(config))
-        return measure([*command, "run.yaml"], self._folder, self._cache if warm else None)
+        return measure([RAL_RAY, "run", "run.yaml"], self._folder, self._cache if warm else None)
 
     def _command(self, *arguments, status=0):
         return measure([RAL_RAY, *arguments], self._folder, status=status)

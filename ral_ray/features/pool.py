@@ -38,8 +38,8 @@ class TextPool:
     def assign_rows(self, key: str, split: TextSet, numbers: list[int]) -> Rows | None:
         return self._store.assign(key, split, numbers)
 
-    def missing_shards(self, key: str, split: TextSet, numbers: list[int]) -> int:
-        return len(numbers) - len(self._store.shards(key, split, numbers))
+    def missing_shards(self, key: str, split: TextSet, numbers: list[int]) -> list[int]:
+        return sorted(set(numbers) - self._store.shards(key, split, numbers).keys())
 
     def keep_features(self, key: str, split: TextSet, rows: Rows, values: pa.Table) -> None:
         self._store.keep(key, split, rows, values)

@@ -1,5 +1,6 @@
 """Encoder actors fill the feature cache for all trials, over all GPUs at once, and then give them back."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
@@ -13,7 +14,7 @@ from ral_ray.experiment.simulation import Dataset
 from ral_ray.experiment.trials import Trial
 from ral_ray.features.encoders import Embeddings
 from ral_ray.features.pool import TextPool
-from ral_ray.features.shards import WORKING_SET, TextSet, shards_holding
+from ral_ray.features.shards import SHARD_SIZE, WORKING_SET, TextSet, shards_holding
 from ral_ray.features.texts import Feature, Texts
 from ral_ray.orchestration.actors import Actor, fetch, may_pass
 from ral_ray.orchestration.cluster import live_nodes
@@ -21,7 +22,7 @@ from ral_ray.orchestration.demand import TRAINER_BYTES, room_for, uses_gpus
 from ral_ray.rankers.ensemble import ranker_class, ranker_settings
 from ral_ray.strategies.registry import borrowed_keys, strategy_class
 
-Work = tuple[TextPool, Feature, TextSet, int]  # the feature is wanted for that many of the split's first rows
+Shard = tuple[TextPool, Feature, TextSet, int]  # with its number
 
 SHARDS_PER_ENCODER = 4  # fewer would not pay for loading the model
 
@@ -30,27 +31,26 @@ def fill_cache(
     trials: list[Trial], datasets: dict[str, Dataset], resources: ResourcesConfig, say: Callable[[str], None]
 ) -> None:
     """What an encoder leaves undone, because it died or failed, is left to the trials that need it."""
-    work, shards = _missing(trials, datasets)
-    if not work:
+    if not (shards := deque(_missing(trials, datasets))):
         return
     nodes = live_nodes()
     gpus, cores = uses_gpus(resources, nodes), resources.cpus or 1
     room = room_for({"CPU": cores} | ({"GPU": 1} if gpus else {"memory": TRAINER_BYTES}), nodes)
     options = Actor.options(num_cpus=cores, num_gpus=int(gpus))  # type: ignore[attr-defined]
-    encoders = [options.remote(cores) for _ in range(min(room, -(-shards // SHARDS_PER_ENCODER)))]
+    encoders = [options.remote(cores) for _ in range(min(room, -(-len(shards) // SHARDS_PER_ENCODER)))]
     if len(encoders) > 1:
         say(f"Filling the feature cache with {len(encoders)} encoders; later runs will reuse it")
     try:
         # Another job may hold some of the cluster, so those that do not start are not waited for.
         starting = {(each.prove_gpu if gpus else each.__ray_ready__).remote(): each for each in encoders}
-        pending: list[Any] = list(starting)
-        while pending:
-            timeout = None if set(pending) - starting.keys() else resources.wait_seconds
-            ended, pending = ray.wait(pending, timeout=timeout)
-            if not ended or (_succeeded(ended[0]) and ended[0] not in starting):
+        busy: dict[Any, Any] = {}
+        while busy or (starting and shards):
+            ended, _ = ray.wait([*busy, *starting], timeout=None if busy else resources.wait_seconds)
+            if not ended:
                 return
-            if ended[0] in starting:
-                pending.append(starting[ended[0]].hold.remote(print, _encode, work))
+            encoder = (busy if ended[0] in busy else starting).pop(ended[0])
+            if _succeeded(ended[0]) and shards:
+                busy[encoder.hold.remote(print, _encode, *shards.popleft())] = encoder
     finally:
         for encoder in encoders:
             ray.kill(encoder)
@@ -66,25 +66,21 @@ def _succeeded(call: Any) -> bool:
     return True
 
 
-def _encode(work: list[Work]) -> None:
-    """Encoders that ask together get different shards, and the first to return has seen all of them done."""
-    for pool, feature, split, count in work:
-        Texts(pool).prepare(feature, split, np.arange(count))
+def _encode(pool: TextPool, feature: Feature, split: TextSet, number: int) -> None:
+    Texts(pool).prepare(feature, split, np.array([number * SHARD_SIZE]))
 
 
-def _missing(trials: list[Trial], datasets: dict[str, Dataset]) -> tuple[list[Work], int]:
-    wanted: dict[tuple[str, str, TextSet], Work] = {}
+def _missing(trials: list[Trial], datasets: dict[str, Dataset]) -> Iterator[Shard]:
+    wanted: dict[tuple[str, str, TextSet], tuple[TextPool, Feature, TextSet, int]] = {}
     alike = {(trial.corpus, trial.is_ceiling, trial.method.model_dump_json()): trial for trial in trials}
     for trial in alike.values():
         pool = datasets[trial.corpus].pool
         for feature, split, count in _needs(trial, pool.outline().sizes):
             if count > wanted.get(key := (trial.corpus, feature.key, split), (0,))[-1]:
                 wanted[key] = pool, feature, split, count
-    missing = [
-        (work, work[0].missing_shards(work[1].key, work[2], shards_holding(np.arange(work[3]))[0]))
-        for work in wanted.values()
-    ]
-    return [work for work, shards in missing if shards], sum(shards for _, shards in missing)
+    for pool, feature, split, count in wanted.values():
+        for number in pool.missing_shards(feature.key, split, shards_holding(np.arange(count))[0]):
+            yield pool, feature, split, number
 
 
 def _needs(trial: Trial, sizes: dict[TextSet, int]) -> Iterator[tuple[Feature, TextSet, int]]:
