@@ -96,8 +96,8 @@ class Scale:
         )
         return file if file.exists() else write_lines(file, rows)
 
-    def _fill_cache(self, dataset, **settings):
-        self._run(dataset, strategies=["uncertainty"], seeds=[0], budget=1, **settings)
+    def _fill_cache(self, dataset):
+        self._run(dataset, strategies=["uncertainty"], seeds=[0], budget=1)
 
     def _run(self, dataset, warm=True, **settings):
         self._runs += 1
