@@ -24,6 +24,7 @@ import transformers
 import yaml
 
 from benchmarks.measure import RAL_RAY, measure
+from ral_ray.experiment.folder import RunFolder
 
 SIZES = {"train": 4000, "validation": 500, "test": 1000}
 STRATEGIES = ["random", "uncertainty"]
@@ -55,10 +56,15 @@ def our_seconds(folder, seeds, overrides):
         "max_length": MAX_LENGTH,
     }
     classifier |= {"epochs": EPOCHS, "patience": EPOCHS, "batch_size": BATCH, "learning_rate": LEARNING_RATE}
-    config = {"datasets": ["texts"], "strategies": STRATEGIES, "seeds": list(range(seeds))}
+    config = {"output": "run", "datasets": ["texts"], "strategies": STRATEGIES, "seeds": list(range(seeds))}
     config |= {"initial_size": INITIAL, "budget": BUDGET, "update_sizes": [UPDATE], "classifier": classifier}
     (folder / "sweep.yaml").write_text(yaml.safe_dump(config))
-    return measure([RAL_RAY, "run", "sweep.yaml", *overrides], folder).seconds
+    seconds = measure([RAL_RAY, "run", "sweep.yaml", *overrides], folder).seconds
+    output = RunFolder(str(folder / "run"))
+    attempts = [each for record in output.records(output.manifest().trials) for each in record.attempts]
+    peak = max(each.peak_gpu_memory for each in attempts) / 1e9
+    print(f"A trial had {attempts[0].gpus:g} of the GPU, and torch reserved at most {peak:.1f} GB for it")
+    return seconds
 
 
 class PlainLoop:

@@ -14,9 +14,12 @@ from ral_ray.features.usage import model_file
 from ral_ray.orchestration.demand import Demand, Node
 
 MOST_TRIALS_PER_GPU = 8
-CUDA_BYTES = 2 * 2**30  # the context, the libraries' workspaces and a batch that is scored
+CONTEXT_BYTES = 2**30  # CUDA's own, which torch does not count
+SCORING_BYTES = 2 * 2**30  # a batch that is scored, and the libraries' workspaces
 WEIGHT_BYTES = 28  # the weight, its gradient, Adam's moments, the best and the last round's, and casts
-ACTIVATION_BYTES = 90  # for each token and hidden unit of a layer, in a graph's pool and in its rehearsal's
+# For each token and hidden unit of a layer, in a graph's pool and in its rehearsal's. This is for fp32,
+# which a GPU without bf16 uses whatever the settings say.
+ACTIVATION_BYTES = 128
 
 
 def trainer_bytes(classifier: ClassifierConfig) -> float:
@@ -30,7 +33,7 @@ def trainer_bytes(classifier: ClassifierConfig) -> float:
         return math.inf
     weights = width * (config["vocab_size"] + 12 * layers * width)
     activations = classifier.batch_size * classifier.max_length * layers * width
-    return CUDA_BYTES + WEIGHT_BYTES * weights + ACTIVATION_BYTES * activations
+    return CONTEXT_BYTES + SCORING_BYTES + WEIGHT_BYTES * weights + ACTIVATION_BYTES * activations
 
 
 def sharing_gpus(

@@ -16,7 +16,7 @@ from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.features.batches import TokenMatrix, map_batches
 from ral_ray.features.encoders import Embeddings, Surprisal
 from ral_ray.features.hardware import autocast, device
-from ral_ray.orchestration.sharing import trainer_bytes
+from ral_ray.orchestration.sharing import CONTEXT_BYTES, trainer_bytes
 
 pytestmark = pytest.mark.gpu
 
@@ -130,8 +130,10 @@ def test_fine_tuning_takes_less_memory_than_its_share_allows_for(layers, precisi
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_reserved()
-    trained_logits(network, random_examples(240, median=400), precision)
-    used = torch.cuda.max_memory_reserved() - before
+    last_rounds = network.to(device())
+    for count in (100, 170, 240):  # what one round leaves behind counts against the next
+        trained_logits(last_rounds, random_examples(count, median=400), precision)
+    used = CONTEXT_BYTES + torch.cuda.max_memory_reserved() - before
     allowed = trainer_bytes(ClassifierConfig(kind="finetune", model=str(tmp_path), precision=precision))
     print(f"{used / 1e9:.1f} of {allowed / 1e9:.1f} GB")
     assert used < allowed

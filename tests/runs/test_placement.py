@@ -7,12 +7,13 @@ import torch
 from local_cluster import cluster_of
 from small_runs import FINETUNE, Run, settings, trial
 
+from ral_ray.config.classifier import ClassifierConfig
 from ral_ray.experiment.config import Experiment, ResourcesConfig
 from ral_ray.experiment.trials import plan_trials
 from ral_ray.orchestration.demand import expected_cost, placed, trial_demand
 from ral_ray.orchestration.encoding import _needs
 from ral_ray.orchestration.scheduling import JobQueue
-from ral_ray.orchestration.sharing import sharing_gpus
+from ral_ray.orchestration.sharing import sharing_gpus, trainer_bytes
 
 GB = 2**30
 ONE_GPU = {"CPU": 64, "GPU": 1}
@@ -182,7 +183,7 @@ def test_ceiling_workers_without_a_gpu_see_none_of_their_nodes(tmp_path):
     [
         (100, ONE_GPU, 80, {}, 0.125),
         (3, ONE_GPU, 80, {}, 0.333),
-        (100, ONE_GPU, 5, {}, 0.5),
+        (100, ONE_GPU, 7, {}, 0.5),
         (100, ONE_GPU, 0, {}, 1),
         (100, ONE_GPU, 80, {"trainer_gpus": 1}, 1),
         (100, ONE_GPU, 80, {"max_concurrent": 2}, 0.5),
@@ -198,3 +199,11 @@ def test_fine_tuning_trials_share_a_gpu_as_far_as_they_fit_and_fill_all(count, n
     demands = [trial_demand(resources, each, [node]) for each in trials]
     shared = sharing_gpus(demands, trials, resources, [node, {"CPU": 1}], free * GB)
     assert [each.total_gpus for each in shared] == [share] * count + [0]
+
+
+def test_bert_base_is_allowed_what_it_takes_in_fp32(tmp_path):
+    from transformers import BertConfig
+
+    BertConfig().save_pretrained(tmp_path)
+    measured = 19.4e9  # on an H100, with CUDA's context
+    assert measured < trainer_bytes(ClassifierConfig(kind="finetune", model=str(tmp_path))) < 1.1 * measured

@@ -1,6 +1,7 @@
 """Replays training steps as CUDA graphs, since small batches spend longer launching kernels than in them."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,6 +14,12 @@ RECORDABLE_MODELS = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 WIDTH_STEP = 32  # batches are padded to a multiple of this, so that few shapes occur
 
 
+@cache
+def _recording_stream() -> torch.cuda.Stream:
+    """One for all fits, since cuBLAS keeps a workspace for each stream that it has met."""
+    return torch.cuda.Stream()
+
+
 class GraphedStep:
     """Keeps a graph for each shape of batch. All share one pool of memory, as only one runs at a time."""
 
@@ -20,7 +27,7 @@ class GraphedStep:
         self._step = step
         self._graphs: dict[Any, tuple[torch.cuda.CUDAGraph, list[torch.Tensor], torch.Tensor]] = {}
         self._rehearsed: set[Any] = set()
-        self._memory, self._stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+        self._memory, self._stream = torch.cuda.graph_pool_handle(), _recording_stream()
 
     def __call__(self, *arrays: NDArray[Any]) -> torch.Tensor:
         if (shape := arrays[0].shape) not in self._rehearsed:
@@ -45,3 +52,4 @@ class GraphedStep:
                 return self._step(*map(to_device, arrays))
         finally:
             torch.cuda.synchronize()
+            torch.cuda.empty_cache()  # neither the graphs nor another stream could reuse this memory

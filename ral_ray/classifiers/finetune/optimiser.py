@@ -60,9 +60,10 @@ class Optimiser:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Frees the graphs' memory now, since they refer back to this object."""
+        """Gives the graphs' memory back now, since other trials may share the GPU."""
         self._graphed = None
         self._adam.zero_grad()
+        torch.cuda.empty_cache()
 
     def step(self, examples: Examples, batch: Rows) -> torch.Tensor:
         """The batch's mean loss, left on the device so that the caller need not wait for it."""
