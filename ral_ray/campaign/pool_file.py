@@ -1,7 +1,7 @@
 """Writes the whole pool: people's answers where there are any, and predictions elsewhere."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ral_ray.campaign.folder import CampaignFolder
@@ -26,9 +26,10 @@ def check_pool_file(file: Path, texts: int) -> None:
 
 
 def write_pool(file: Path, folder: CampaignFolder, state: CampaignState, model: TrainedModel) -> None:
-    rows, keys = _rows(folder, state, model), list(state.label_names)
+    as_json, keys = file.suffix.lower() == ".jsonl", list(state.label_names)
+    rows = _rows(folder, state, model, all_scores=as_json)
     with output_file(file) as written:
-        if file.suffix.lower() == ".jsonl":
+        if as_json:
             written.writelines(f"{json.dumps(row)}\n".encode() for row in rows)
             return
         table = list(rows)
@@ -42,8 +43,11 @@ def write_pool(file: Path, folder: CampaignFolder, state: CampaignState, model: 
         )
 
 
-def _rows(folder: CampaignFolder, state: CampaignState, model: TrainedModel) -> Iterator[Row]:
+def _rows(
+    folder: CampaignFolder, state: CampaignState, model: TrainedModel, all_scores: bool
+) -> Iterator[Row]:
     keys = list(state.label_names)
+    columns = {key: column for column, key in enumerate(keys)}
     for start in range(1, state.text_count + 1, CHUNK_SIZE):
         numbers = range(start, min(start + CHUNK_SIZE, state.text_count + 1))
         with folder.reading() as record:
@@ -51,12 +55,13 @@ def _rows(folder: CampaignFolder, state: CampaignState, model: TrainedModel) -> 
         probabilities = state.probabilities(model, [text.text for text in texts])
         for text, cells, chances in zip(texts, details, probabilities, strict=True):
             labels, source = given_labels(keys, chances, model.decide(chances)), "model"
-            scores = {key: float(f"{score:.6g}") for key, score in zip(keys, chances.tolist(), strict=True)}
+            scored: Iterable[str] = keys if all_scores else labels
             if (found := state.verdicts.get(text.number)) and found.labels is not None:
                 labels = [*found.labels, *(key for key in labels if key in found.unknown)]
                 source = "person and model" if found.unknown else "person"
-                scores = {key: scores[key] for key in found.unknown}
+                scored = found.unknown
             elif found:
                 source = "model (disputed)" if found.disputed else "model (skipped)"
+            scores = {key: float(f"{chances.item(columns[key]):.6g}") for key in scored}
             own = {"id": text.id, "labels": labels, "source": source, "scores": scores, "text": text.text}
             yield own | {f"{name} (data)" if name in own else name: cell for name, cell in cells.items()}

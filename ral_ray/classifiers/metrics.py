@@ -43,7 +43,8 @@ def best_threshold(gold: Labels, probabilities: Floats) -> float:
 
 def given_labels(keys: list[str], probabilities: Floats, given: Labels) -> list[str]:
     """Of one text, the likeliest first."""
-    return [keys[at] for at in np.argsort(-probabilities) if given[at]]
+    order = np.argsort(-probabilities)
+    return [keys[at] for at in order[given[order]]]
 
 
 def cross_entropy(gold: Labels, probabilities: Floats) -> float:

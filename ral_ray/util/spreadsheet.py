@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -89,26 +90,25 @@ def workbook_cells(file: Path) -> Iterator[tuple[str, str]]:
 
 def _to_workbook(sheets: Mapping[str, Sheet]) -> bytes:
     from openpyxl import Workbook
-    from openpyxl.cell import Cell, WriteOnlyCell
+    from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
 
-    workbook, wrapped = Workbook(write_only=True), Alignment(wrap_text=True, vertical="top")
-
-    def text_cell(text: str) -> Cell:
-        cell = WriteOnlyCell(workbook.worksheets[-1], as_workbook_text(text) or None)
-        # The type keeps `=1+1` from being stored as a formula, and the format keeps a typed 007 as it is.
-        cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
-        return cell
-
+    workbook = Workbook(write_only=True)
     for title, (widths, rows) in sheets.items():
         sheet = workbook.create_sheet(title)
         sheet.freeze_panes = "A2"
-        for position, width in enumerate(widths.values(), 1):
+        # A row is written as it is appended, so all can use the same cells. Styling one is slow.
+        cells = [WriteOnlyCell(sheet) for _ in widths]
+        for position, (cell, width) in enumerate(zip(cells, widths.values(), strict=True), 1):
             sheet.column_dimensions[get_column_letter(position)].width = width
-        sheet.append(list(map(text_cell, widths)))
-        for row in rows:
-            sheet.append(list(map(text_cell, row)))
+            cell.number_format = "@"  # keeps a typed 007 as it is
+            cell.alignment = Alignment(wrap_text=True, vertical="top")
+        for row in chain([list(widths)], rows):
+            for cell, text in zip(cells, row, strict=True):
+                cell.value = as_workbook_text(text) or None
+                cell.data_type = "s"  # keeps `=1+1` from being stored as a formula
+            sheet.append(cells)
     workbook.save(content := io.BytesIO())
     return content.getvalue()
 
