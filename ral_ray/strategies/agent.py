@@ -50,7 +50,10 @@ class LearningAgent(QueryStrategy):
             policy = load(content)
             saved = json.loads(policy["description"].tobytes())
         except (SafetensorError, KeyError):
-            raise UserError(f"agent.policy: {source} is not a saved policy") from None
+            raise UserError(
+                f"agent.policy: {source} is not a saved policy of this agent; "
+                "if it is meant for another strategy, set it in a variant of that one"
+            ) from None
         if saved["format"] > POLICY_FORMAT:
             raise UserError(f"agent.policy: {source} was written by a newer ral-ray")
         if saved["features"] != self.feature_names():
