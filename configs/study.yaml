@@ -2,7 +2,7 @@
 datasets: [hpo]
 strategies:
   [ral-plus, random, plus-100, plus-unlearned, plus-no-surprise, plus-norankers,
-   badge, typiclust, margin, entropy, variance]
+   badge, coreset, typiclust, cal, entropy, margin, least-confidence, bald, mmc, adaptive, variance]
 seeds: [0, 1, 2, 3, 4]
 update_sizes: [100]
 data: {root: data, min_label_count: 50, max_pool: 4096}
