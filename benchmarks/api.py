@@ -1,4 +1,4 @@
-"""Times each function of the Python API on a small and a large input, and writes reports/api.csv.
+"""Times the main calls of the Python API on a small and a large input, and writes reports/api.csv.
 
     python -m benchmarks.api
 

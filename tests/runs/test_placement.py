@@ -205,5 +205,5 @@ def test_bert_base_is_allowed_what_it_takes_in_fp32(tmp_path):
     from transformers import BertConfig
 
     BertConfig().save_pretrained(tmp_path)
-    measured = 19.4e9  # on an H100, with CUDA's context
-    assert measured < trainer_bytes(ClassifierConfig(kind="finetune", model=str(tmp_path))) < 1.1 * measured
+    needed = 19.4e9  # 18.4 GB reserved on an H100, and an assumed 1 GB for CUDA's context
+    assert needed < trainer_bytes(ClassifierConfig(kind="finetune", model=str(tmp_path))) < 1.1 * needed
